@@ -1,0 +1,40 @@
+"""Turn trained weights into a released model."""
+
+import json
+import logging
+import warnings
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from numpy.typing import NDArray
+
+from mibes.model import CARD_KEY, VERSION
+from mibes.network import Network
+from mibes.plan import Plan
+
+
+def export_model(plan: Plan[Any], weights: NDArray[np.float32], *, simulated: bool) -> bytes:
+    """One ONNX file, with the plan in its metadata, so that weights and feature settings cannot part."""
+    network = Network(plan, weights)
+    for parameter in network.module.parameters():
+        parameter.data, parameter.grad = parameter.data.clone(), None  # the exporter mistakes views for ties
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        program = torch.onnx.export(
+            network.module.eval(),
+            (torch.zeros(2, network.input_count),),
+            input_names=["inputs"],
+            output_names=["logits"],
+            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            verbose=False,
+        )
+    if program is None:
+        raise RuntimeError("torch returned no ONNX program")
+    model = program.model_proto
+    for node in model.graph.node:
+        node.ClearField("metadata_props")  # stack traces, with this machine's paths
+    card = {"version": VERSION, "simulated": simulated, "plan": plan.as_dict()}
+    onnx.helper.set_model_props(model, {CARD_KEY: json.dumps(card)})
+    return bytes(model.SerializeToString())

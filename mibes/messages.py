@@ -1,0 +1,27 @@
+"""The names under which server and nodes find things in a Flower message."""
+
+from mibes.tasks.base import Shortage
+
+DESCRIBE = "describe"  # the query that asks for moments
+
+# Records
+CONFIG, MODEL, METRICS, MOMENTS, SCORES, NOTE = "config", "model", "metrics", "moments", "scores", "note"
+# In CONFIG
+PLAN, ROUND, NODE, PROXIMAL_MU = "plan", "round", "node", "proximal-mu"
+# In MODEL, MOMENTS and NOTE
+WEIGHTS, VALUES, CODE = "weights", "values", "code"
+# In METRICS
+EXAMPLES, SEVERE, LOSS = "num-examples", "num-severe", "loss"
+# In SCORES
+MODEL_TALLY, RULE_TALLY = "model", "rule"
+
+# A node sends only the code. The words are the server's own.
+SHORTAGES: dict[Shortage, str] = {
+    "no-records": "has no records",
+    "no-labels": "has no labelled windows; import labels with `mibes labels import`",
+    "seven-columns": (
+        "has only seven-column rows, which name one anchor each; telling rooms apart needs every anchor's "
+        "signal, so use the readings column or let the anchors report to the bridge"
+    ),
+    "all-held-out": "has only records that are held back for scoring",
+}

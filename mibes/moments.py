@@ -1,0 +1,44 @@
+"""Standardise inputs across zones from counts, sums and summed squares alone."""
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+Floats = NDArray[np.float64]
+
+MIN_VALUES = 10
+
+
+class Scale(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    mean: tuple[float, ...]
+    gain: tuple[float, ...]  # 1 / standard deviation, or 0 for a column that nobody could describe
+
+    def apply(self, values: Floats) -> Floats:
+        """Blanks become 0, which is the mean."""
+        return np.nan_to_num((values - np.array(self.mean)) * np.array(self.gain))
+
+
+def moments(values: Floats) -> Floats:
+    """Count, sum, and squares summed about the mean, for each column: shape (3, columns). NaN is a blank.
+
+    A column with few values, or only one distinct value, is withheld: its mean would be a row or a tag id.
+    """
+    result = np.zeros((3, values.shape[1]))
+    for column, raw in enumerate(values.T):
+        known = raw[~np.isnan(raw)]
+        if len(known) >= MIN_VALUES and np.ptp(known) > 0:
+            result[:, column] = len(known), known.sum(), np.square(known - known.mean()).sum()
+    return result
+
+
+def combine(parts: Floats) -> Scale:
+    """The scale of the pooled rows, from moments of shape (zones, 3, columns) (Chan, Golub and LeVeque)."""
+    counts, sums, squares = parts[:, 0], parts[:, 1], parts[:, 2]
+    total = np.maximum(counts.sum(axis=0), 1)
+    mean = sums.sum(axis=0) / total
+    between = counts * np.square(sums / np.maximum(counts, 1) - mean)
+    deviation = np.sqrt((squares + between).sum(axis=0) / total)
+    gain = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0)
+    return Scale(mean=tuple(mean.tolist()), gain=tuple(gain.tolist()))

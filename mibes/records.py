@@ -1,0 +1,59 @@
+"""What the ward records. Times are whole milliseconds of UTC.
+
+These are named tuples because the bridge makes thousands a second and sends them as JSON arrays.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+WINDOW_MS = 1000
+MAX_TAG = 65535
+
+
+class Reading(NamedTuple):
+    """One anchor's share of a window."""
+
+    anchor: str
+    rssi_dbm: float
+    packets: int
+
+
+class Window(NamedTuple):
+    """One second of one tag, over all anchors."""
+
+    time_ms: int  # when the second ended
+    tag: int
+    zone: str
+    anchor: str  # the strongest
+    rssi_dbm: float | None  # None when an alarm came with an impossible strength
+    seq: int | None
+    status: int  # 1 under an alarm
+    readings: tuple[Reading, ...] = ()  # empty in the paper's seven-column rows
+    dead: tuple[str, ...] = ()  # anchors known to be out of service
+
+
+class Label(NamedTuple):
+    """The room a tag was really in, from `start_ms` up to but not including `end_ms`."""
+
+    tag: int
+    start_ms: int
+    end_ms: int
+    room: str
+    walk: str
+    entered_ms: int = 0  # where labels overlap, the one entered last holds
+
+
+def plausible_rssi(rssi_dbm: float) -> bool:
+    """BLE controllers report 127 for "not available", and some stacks report 0."""
+    return -127 <= rssi_dbm < 0
+
+
+def summarise(heard: Iterable[Reading]) -> tuple[Reading, ...]:
+    """Merge readings into one for each anchor, strongest first; ties go to the anchor heard first."""
+    totals: dict[str, tuple[float, int]] = {}
+    for anchor, rssi_dbm, packets in heard:
+        total, count = totals.get(anchor, (0.0, 0))
+        totals[anchor] = (total + rssi_dbm * packets, count + packets)
+    # Rounded as on the wire, so that a window is the same whichever way it travelled.
+    merged = [Reading(anchor, round(total / count, 2), count) for anchor, (total, count) in totals.items()]
+    return tuple(sorted(merged, key=lambda reading: -reading.rssi_dbm))

@@ -1,0 +1,41 @@
+"""How a model is trained. Each task extends this with its own fields and defaults."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+StrategyName = Literal["fedavg", "fedprox", "hier-fl", "sa-hfl"]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    # The federation
+    strategy: StrategyName = "sa-hfl"
+    rounds: int = Field(12, ge=1, le=1000)
+    seed: int = Field(42, ge=0, lt=2**32)
+    beta: float = Field(0.7, ge=0, le=1)
+    equal_zones: bool = False  # sa-hfl as the paper prints it
+    momentum: float = Field(0.0, ge=0, lt=1)
+    quorum: float = Field(0.5, gt=0, le=1)  # the share of nodes that a round needs
+    join_timeout_s: float = Field(120.0, gt=0, le=86400)
+    round_timeout_s: float = Field(900.0, gt=0, le=86400)
+
+    # One node's round
+    network: str = "mlp"
+    epochs: int = Field(120, ge=1, le=100_000)
+    steps: int = Field(0, ge=0, le=1_000_000)  # if not 0, this many batches instead of whole epochs
+    batch: int = Field(64, ge=1, le=65536)
+    learning_rate: float = Field(5e-4, gt=0)
+    final_rate_share: float = Field(1.0, ge=0, le=1)  # of the learning rate, left by the last round
+    clip_norm: float = Field(1.0, gt=0)
+    proximal_mu: float = Field(0.001, ge=0)
+    focal_alpha: float = Field(0.75, gt=0, lt=1)  # the weight of the positive class, where there are two
+    focal_gamma: float = Field(2.0, ge=0)
+
+    @model_validator(mode="after")
+    def _other_strategies_are_plain(self) -> Self:
+        """A task's server momentum belongs to its default recipe. `fedavg` should mean FedAvg."""
+        if self.strategy != "sa-hfl" and "momentum" not in self.model_fields_set:
+            object.__setattr__(self, "momentum", 0.0)
+        return self

@@ -1,0 +1,135 @@
+"""The task interface: all that strategies, apps and commands know about what is being learned."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mibes.layout import Layout
+from mibes.plan import Plan, S
+from mibes.store import ZoneStore
+
+R = TypeVar("R")  # the task's own form of records
+Inputs = NDArray[np.float32]
+Tally = NDArray[np.float64]
+Scorer = Callable[[Inputs], NDArray[np.float32]]  # a batch of inputs to its logits
+Shortage = Literal["no-records", "no-labels", "seven-columns", "all-held-out"]
+
+UNLABELLED = -1
+SCORING_BATCH = 4096
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Moments to decide on, in time order. Inputs are built on demand from `source[index]` and its past."""
+
+    source: NDArray[Any]
+    index: NDArray[np.int64]
+    label: NDArray[np.int64]  # UNLABELLED for moments that only lead up to labelled ones
+    trainable: NDArray[np.bool_]
+    severe: NDArray[np.bool_]
+    group: NDArray[np.str_]  # never split between training and testing, and never sent to the server
+    node: NDArray[np.int64]  # position in `layout.nodes` of the node whose own model would answer
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def select(self, rows: NDArray[Any]) -> Self:
+        names = ("index", "label", "trainable", "severe", "group", "node")
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+
+
+@dataclass(frozen=True)
+class Dataset(Generic[R]):
+    """Files given with `--data`: as a whole, and as each node would hold them."""
+
+    layout: Layout
+    whole: R
+    nodes: dict[str, R]
+    groups: list[str]  # oldest first
+    simulated: bool
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Columns that a careless study could use as inputs, for the leak audit. NaN is a blank."""
+
+    label: NDArray[np.int64]
+    group: NDArray[np.str_]
+    columns: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+
+
+class Task(ABC, Generic[S, R]):
+    """The torch-free half of a task. The table in `mibes.tasks` names its networks."""
+
+    settings_type: type[S]
+    group_word: ClassVar[str]  # what a group is called in reports
+    headline: ClassVar[str]  # the metric shown round by round
+    predict_columns: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def read(self, paths: Sequence[Path]) -> Dataset[R]: ...
+
+    @abstractmethod
+    def load(self, store: ZoneStore) -> R: ...
+
+    @abstractmethod
+    def examples(self, records: R, plan: Plan[S]) -> Examples: ...
+
+    @abstractmethod
+    def shortage(self, records: R) -> Shortage:
+        """Why these records give nothing to train on."""
+
+    @abstractmethod
+    def inputs(self, examples: Examples, plan: Plan[S], rng: np.random.Generator | None = None) -> Inputs:
+        """The one feature path. With `rng`, the examples are augmented for training."""
+
+    @abstractmethod
+    def input_count(self, plan: Plan[S]) -> int: ...
+
+    @abstractmethod
+    def classes(self, plan: Plan[S]) -> Sequence[str]: ...
+
+    def output_count(self, plan: Plan[S]) -> int:
+        return len(self.classes(plan))
+
+    def standardised_count(self, plan: Plan[S]) -> int:
+        """How many leading columns of `Examples.source` need a scale. With 0, nobody is asked for moments."""
+        return 0
+
+    @abstractmethod
+    def tally(self, examples: Examples, logits: NDArray[np.float32], plan: Plan[S]) -> Tally:
+        """Counts that add up across zones, and from which `metrics` follow."""
+
+    @abstractmethod
+    def rule_tally(self, examples: Examples, plan: Plan[S]) -> Tally:
+        """The same counts for the rule that needs no training."""
+
+    @abstractmethod
+    def tally_size(self, plan: Plan[S]) -> int: ...
+
+    @abstractmethod
+    def confusion(self, tally: Tally, plan: Plan[S]) -> NDArray[np.float64]:
+        """True class by row, answer by column."""
+
+    @abstractmethod
+    def metrics(self, tally: Tally, plan: Plan[S]) -> dict[str, float]:
+        """Empty when nothing was scored. A metric that is undefined is left out."""
+
+    @abstractmethod
+    def candidates(self, records: R, plan: Plan[S]) -> Candidates: ...
+
+    @abstractmethod
+    def predict(self, paths: Sequence[Path], plan: Plan[S], scorer: Scorer) -> Iterator[Sequence[object]]:
+        """Rows under `predict_columns`, from files that need no labels."""
+
+    def logits(self, examples: Examples, plan: Plan[S], scorer: Scorer) -> NDArray[np.float32]:
+        logits = np.empty((len(examples), self.output_count(plan)), np.float32)
+        for start in range(0, len(examples), SCORING_BATCH):
+            rows = np.arange(start, min(start + SCORING_BATCH, len(examples)))
+            logits[rows] = scorer(self.inputs(examples.select(rows), plan))
+        return logits

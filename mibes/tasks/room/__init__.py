@@ -1,0 +1,1 @@
+"""Which room a tag is in, including rooms with no anchor."""

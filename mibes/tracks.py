@@ -1,0 +1,124 @@
+"""A tag's signal at every anchor, second by second: the array that radio features are built from."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mibes.layout import Layout
+from mibes.recording import Recording, Walk
+from mibes.records import WINDOW_MS, Label, Window
+from mibes.zoning import CONTEXT_MS, Zoning
+
+RSSI, PACKETS, DEAD = range(3)  # a track has the shape (seconds, 3, anchors)
+LEAD_S = CONTEXT_MS // 1000  # the silence before each track, so that looking back never leaves it
+
+Track = NDArray[np.float32]
+Between = Callable[[int, int, int], list[tuple[Window, bool]]]  # as `ZoneStore.between`
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """One tag's windows in time order, with whether each is the holder's own, and their labels."""
+
+    windows: list[tuple[Window, bool]]
+    labels: list[Label]
+    whole: bool = False  # nothing is missing, so a second without a window is a silent one
+
+    @classmethod
+    def of_walk(cls, walk: Walk) -> "Stretch":
+        return cls([(window, True) for window in walk.windows], walk.labels, whole=True)
+
+    @property
+    def seconds(self) -> NDArray[np.int64]:
+        """Every second from the first window's to the last one's, each named by its end."""
+        return np.arange(second_of(self.windows[0][0]), second_of(self.windows[-1][0]) + 1)
+
+    def track(self, layout: Layout) -> Track:
+        """A row for each of `seconds`, after `LEAD_S` silent ones."""
+        first = second_of(self.windows[0][0]) - LEAD_S
+        track = np.zeros((LEAD_S + len(self.seconds), 3, len(layout.anchors)), np.float32)
+        for window, _ in self.windows:
+            add_window(track[second_of(window) - first], window, layout)
+        heard = np.isin(np.arange(len(track)), [second_of(window) - first for window, _ in self.windows])
+        track[:, DEAD] = track[np.maximum.accumulate(np.where(heard, np.arange(len(track)), 0)), DEAD]
+        return track
+
+    def covering(self) -> NDArray[np.int64]:
+        """For each of `seconds`, the position of the label at its middle, or -1."""
+        middles_ms = self.seconds * 1000 - WINDOW_MS // 2
+        found = np.full(len(middles_ms), -1)
+        for place, label in sorted(enumerate(self.labels), key=lambda pair: (pair[1].entered_ms, pair[1])):
+            found[slice(*np.searchsorted(middles_ms, (label.start_ms, label.end_ms)))] = place
+        return found
+
+
+def second_of(window: Window) -> int:
+    return (window.time_ms + 500) // 1000
+
+
+def add_window(row: Track, window: Window, layout: Layout) -> None:
+    """Merge a window into one second's row. Anchors that the layout lacks are passed over."""
+    for anchor, rssi_dbm, packets in window.readings:
+        if (column := layout.column(anchor)) is not None:
+            row[PACKETS, column] += packets
+            row[RSSI, column] += (rssi_dbm - row[RSSI, column]) * (packets / row[PACKETS, column])
+    for anchor in window.dead:
+        if (column := layout.column(anchor)) is not None:
+            row[DEAD, column] = 1
+
+
+def history(source: Track, index: NDArray[np.int64], span_s: int) -> Track:
+    """The `span_s` seconds up to each index, newest first: shape (len(index), span_s, 3, anchors)."""
+    return source[index[:, None] - np.arange(span_s)]
+
+
+def labelled_stretches(labels: Iterable[Label], between: Between) -> list[Stretch]:
+    """Only the labelled times and their lead-up are read, however long the store has been filling."""
+    stretches = []
+    for run in _runs(sorted(labels)):
+        end_ms = max(label.end_ms for label in run)
+        windows = between(run[0].tag, run[0].start_ms - CONTEXT_MS, end_ms + WINDOW_MS)
+        stretches += [Stretch(part, run) for part in _without_gaps(windows)]
+    return stretches
+
+
+def _runs(labels: Sequence[Label]) -> Iterator[list[Label]]:
+    for _, of_tag in groupby(labels, key=lambda label: label.tag):
+        run: list[Label] = []
+        end_ms = 0
+        for label in of_tag:
+            if run and label.start_ms - end_ms > CONTEXT_MS + WINDOW_MS:
+                yield run
+                run = []
+            run.append(label)
+            end_ms = max(end_ms, label.end_ms)
+        yield run
+
+
+def _without_gaps(windows: list[tuple[Window, bool]]) -> list[list[tuple[Window, bool]]]:
+    parts: list[list[tuple[Window, bool]]] = []
+    for window, own in windows:
+        if not parts or window.time_ms - parts[-1][-1][0].time_ms > CONTEXT_MS:
+            parts.append([])
+        parts[-1].append((window, own))
+    return parts
+
+
+def by_node(recording: Recording) -> dict[str, list[Stretch]]:
+    """What each node would load from its store, had the bridge delivered the recording."""
+    layout, walks, zoning = recording.layout, recording.timeline(0), Zoning()
+    held: dict[str, dict[int, list[tuple[Window, bool]]]] = {node: {} for node in layout.nodes}
+    for window in (window for walk in walks for window in walk.windows):
+        if node := layout.node_for(window.anchor, window.zone):
+            held[node].setdefault(window.tag, []).extend(zoning.route(window, node))
+
+    def reader(tags: dict[int, list[tuple[Window, bool]]]) -> Between:
+        return lambda tag, start_ms, end_ms: [
+            pair for pair in tags.get(tag, []) if start_ms <= pair[0].time_ms <= end_ms
+        ]
+
+    labels = [label for walk in walks for label in walk.labels]
+    return {node: labelled_stretches(labels, reader(tags)) for node, tags in held.items()}
