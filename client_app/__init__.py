@@ -1,0 +1,1 @@
+"""The zone node: its intake and its Flower ClientApp."""

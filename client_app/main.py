@@ -1,0 +1,125 @@
+"""The ClientApp. It reads its own store, and answers with weights, counts and moments only."""
+
+import json
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Error, Message, MetricRecord, RecordDict
+from flwr.clientapp import ClientApp
+from flwr.clientapp.typing import ClientAppCallable
+from flwr.common.constant import ErrorCode
+
+from mibes import messages as keys
+from mibes.errors import MibesError
+from mibes.moments import moments
+from mibes.plan import Plan, stable_hash
+from mibes.store import ZoneStore
+from mibes.tasks import get_task, plan_from_dict
+from mibes.tasks.base import Examples, Scorer, Shortage, Task
+
+log = logging.getLogger(__name__)
+
+Source = Callable[[Context, Task[Any, Any]], Any]  # gives a node its records
+
+
+def from_store(context: Context, task: Task[Any, Any]) -> Any:
+    if "store" not in context.node_config:
+        raise MibesError("""Start the SuperNode with --node-config 'store="SITE/state/zones/NODE.db"'.""")
+    with ZoneStore(Path(str(context.node_config["store"]))) as store:
+        return task.load(store)
+
+
+@dataclass(frozen=True)
+class Work:
+    """What one message asks for, and what this node has to answer it with."""
+
+    plan: Plan[Any]
+    task: Task[Any, Any]
+    training: Examples
+    held_out: Examples
+    shortage: Shortage | None
+
+    def scores(self, scorer: Scorer) -> ArrayRecord:
+        model = self.task.tally(self.held_out, self.task.logits(self.held_out, self.plan, scorer), self.plan)
+        rule = self.task.rule_tally(self.held_out, self.plan)
+        return ArrayRecord({keys.MODEL_TALLY: Array(model), keys.RULE_TALLY: Array(rule)})
+
+
+def keep_errors_here(message: Message, context: Context, call_next: ClientAppCallable) -> Message:
+    """Flower would send the server an exception's text, which may quote a record."""
+    try:
+        return call_next(message, context)
+    except Exception:
+        log.exception("The ClientApp failed")
+        return Message(Error(ErrorCode.CLIENT_APP_RAISED_EXCEPTION, "see this node's log"), reply_to=message)
+
+
+def make_app(source: Source) -> ClientApp:
+    app = ClientApp(mods=[keep_errors_here])
+
+    def prepare(message: Message, context: Context) -> Work:
+        plan = plan_from_dict(json.loads(str(message.content.config_records[keys.CONFIG][keys.PLAN])))
+        task = get_task(plan.task)
+        records = source(context, task)
+        examples = task.examples(records, plan)
+        held = plan.held_out(examples.group)
+        training = examples.select(examples.trainable & ~held)
+        shortage: Shortage | None = None
+        if not len(training):
+            shortage = "all-held-out" if examples.trainable.any() else task.shortage(records)
+        return Work(plan, task, training, examples.select(held), shortage)
+
+    @app.query(keys.DESCRIBE)
+    def describe(message: Message, context: Context) -> Message:
+        work = prepare(message, context)
+        values = work.training.source[work.training.index, : work.task.standardised_count(work.plan)]
+        return Message(
+            RecordDict({keys.MOMENTS: ArrayRecord({keys.VALUES: Array(moments(values))})}), reply_to=message
+        )
+
+    @app.train()
+    def train(message: Message, context: Context) -> Message:
+        """Score the model that arrived, then train it. One message does both, as each costs a process."""
+        from mibes.network import Network
+        from mibes.training import train_locally
+
+        work = prepare(message, context)
+        network = Network(work.plan, message.content.array_records[keys.MODEL][keys.WEIGHTS].numpy())
+        reply = RecordDict({keys.SCORES: work.scores(network.score)})
+        if work.shortage:
+            reply[keys.NOTE] = ConfigRecord({keys.CODE: work.shortage})
+            return Message(reply, reply_to=message)
+        config: dict[str, Any] = dict(message.content.config_records[keys.CONFIG])
+        rng = np.random.default_rng(
+            [work.plan.settings.seed, config[keys.ROUND], stable_hash(config[keys.NODE])]
+        )
+        loss = train_locally(
+            network,
+            work.training,
+            work.plan,
+            server_round=config[keys.ROUND],
+            proximal_mu=config[keys.PROXIMAL_MU],
+            rng=rng,
+        )
+        reply[keys.MODEL] = ArrayRecord({keys.WEIGHTS: Array(network.weights)})
+        reply[keys.METRICS] = MetricRecord(
+            {keys.EXAMPLES: len(work.training), keys.SEVERE: int(work.training.severe.sum()), keys.LOSS: loss}
+        )
+        return Message(reply, reply_to=message)
+
+    @app.evaluate()
+    def evaluate(message: Message, context: Context) -> Message:
+        from mibes.network import Network
+
+        work = prepare(message, context)
+        network = Network(work.plan, message.content.array_records[keys.MODEL][keys.WEIGHTS].numpy())
+        return Message(RecordDict({keys.SCORES: work.scores(network.score)}), reply_to=message)
+
+    return app
+
+
+app = make_app(from_store)

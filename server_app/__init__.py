@@ -1,0 +1,1 @@
+"""The Flower ServerApp: rounds, checkpoints and model release."""

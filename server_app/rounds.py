@@ -1,0 +1,125 @@
+"""Run the rounds. A live federation and an in-process one differ only in the Grid."""
+
+import json
+import logging
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from flwr.app import Array, ArrayRecord, ConfigRecord, Message, MessageType
+from flwr.serverapp import Grid
+from numpy.typing import NDArray
+
+from mibes import messages as keys
+from mibes.errors import MibesError, Rejected
+from mibes.moments import combine
+from mibes.network import Network
+from mibes.plan import Plan
+from mibes.runs import Run
+from mibes.tasks import get_task
+from strategies.screening import read_moments
+from strategies.zoned import ZonedStrategy
+
+log = logging.getLogger(__name__)
+
+POLL_S = 0.25
+GIVE_UP_AFTER = 3  # rounds without a quorum, before any has counted
+
+
+@dataclass(frozen=True)
+class State:
+    """A run as it stands after a round."""
+
+    run: Run
+    plan: Plan[Any]
+    weights: NDArray[np.float32]
+    velocity: NDArray[np.float64]
+
+
+def federate(
+    grid: Grid,
+    plan: Plan[Any],
+    nodes: Sequence[str],
+    run: Run,
+    on_round: Callable[[State], None] = lambda state: None,
+) -> State:
+    """Train as `plan` says, writing the account into `run`. Raises if no round reaches its quorum."""
+    task, settings = get_task(plan.task), plan.settings
+    strategy = ZonedStrategy(settings, nodes, task.tally_size(plan))
+    run.rounds = strategy.rounds
+    _wait_for_nodes(grid, strategy, nodes, settings.join_timeout_s)
+    if columns := task.standardised_count(plan):
+        plan = _with_scale(grid, strategy, plan, columns)
+    run.plan = dict(plan.as_dict())
+    config = ConfigRecord({keys.PLAN: json.dumps(plan.as_dict())})
+    arrays = ArrayRecord({keys.WEIGHTS: Array(Network(plan).weights)})
+
+    for number in range(1, settings.rounds + 1):
+        started_s = time.monotonic()
+        replies = exchange(
+            grid, strategy.configure_train(number, arrays, config, grid), settings.round_timeout_s
+        )
+        merged, _ = strategy.aggregate_train(number, replies)
+        arrays = arrays if merged is None else merged
+        latest = run.rounds[-1]
+        latest.seconds = time.monotonic() - started_s
+        if number > 1:
+            run.rounds[-2].metrics = task.metrics(strategy.tallies[0], plan)
+        state = State(run, plan, arrays[keys.WEIGHTS].numpy(), strategy.velocity)
+        on_round(state)
+        hopeless = len(latest.resting) == len(nodes) or number in (GIVE_UP_AFTER, settings.rounds)
+        if hopeless and not any(done.counted for done in run.rounds):
+            raise MibesError(
+                f"No round had its quorum of {latest.quorum} usable updates: {'; '.join(latest.remarks())}."
+            )
+        if not latest.counted:
+            _wait_for_nodes(grid, strategy, nodes, settings.join_timeout_s)
+
+    closing = strategy.configure_evaluate(settings.rounds, arrays, config, grid)
+    strategy.aggregate_evaluate(settings.rounds, exchange(grid, closing, settings.round_timeout_s))
+    run.metrics, run.rule = (task.metrics(tally, plan) for tally in strategy.tallies)
+    run.rounds[-1].metrics, run.scored_by = run.metrics, strategy.scored_by
+    run.confusion = task.confusion(strategy.tallies[0], plan).tolist()
+    return state
+
+
+def exchange(grid: Grid, messages: Iterable[Message], timeout_s: float) -> list[Message]:
+    """As `Grid.send_and_receive`, which sleeps 3 s between looks and times itself by the wall clock."""
+    deadline_s = time.monotonic() + timeout_s
+    waiting = {message_id for message_id in grid.push_messages(list(messages)) if message_id}
+    replies: list[Message] = []
+    while waiting:
+        replies += grid.pull_messages(waiting)
+        waiting -= {reply.metadata.reply_to_message_id for reply in replies}
+        if not waiting or time.monotonic() >= deadline_s:
+            break
+        time.sleep(POLL_S)
+    return replies
+
+
+def _wait_for_nodes(grid: Grid, strategy: ZonedStrategy, nodes: Sequence[str], timeout_s: float) -> None:
+    """Until all are connected or the time is up. Whoever comes later joins the next round."""
+    deadline_s = time.monotonic() + timeout_s
+    while len(online := strategy.online(grid)) < len(nodes) and time.monotonic() < deadline_s:
+        time.sleep(2 * POLL_S)
+    if not online and not any(done.counted for done in strategy.rounds):
+        raise MibesError(
+            f"None of {', '.join(nodes)} connected within {timeout_s:g} s. Start `mibes node` for each."
+        )
+
+
+def _with_scale(grid: Grid, strategy: ZonedStrategy, plan: Plan[Any], columns: int) -> Plan[Any]:
+    config = ConfigRecord({keys.PLAN: json.dumps(plan.as_dict())})
+    questions = strategy.ask(grid, f"{MessageType.QUERY}.{keys.DESCRIBE}", config)
+    parts = []
+    for name, reply in strategy.answers(exchange(grid, questions, plan.settings.round_timeout_s)):
+        try:
+            if reply is not None:
+                parts.append(read_moments(reply, columns))
+        except Rejected as refusal:
+            log.warning("Scaling: refused %s, which %s.", name, refusal)
+    if not parts:
+        raise MibesError("No node described its data, so the inputs cannot be scaled. See the nodes' logs.")
+    return replace(plan, scale=combine(np.array(parts)))

@@ -1,0 +1,1 @@
+"""Aggregation maths, and the Flower strategies around it."""

@@ -1,0 +1,78 @@
+"""How much each node's update counts. Pure functions; docs/methods.md has the reasons."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+from numpy.typing import NDArray
+
+Weights = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Counts:
+    zone: str
+    examples: int
+    severe: int
+
+
+class Weighting(Enum):
+    SIZE = auto()  # flat, by examples
+    SIZE_THEN_EQUAL = auto()  # by size within a zone, and zones alike
+    SEVERITY = auto()  # by severity within a zone, and again between zones
+    SEVERITY_THEN_EQUAL = auto()  # as the paper prints it
+
+
+def severity_weights(
+    examples: Weights, severe: Weights, *, beta: float, total: float | None = None
+) -> Weights:
+    """beta * (share of examples that are severe) + (1 − beta) * (share of all examples), normalised."""
+    size = examples / (total or examples.sum())
+    raw = beta * severe / examples + (1 - beta) * size
+    if not raw.any():
+        raw = size
+    return raw / float(raw.sum())
+
+
+def node_weights(counts: Sequence[Counts], weighting: Weighting, *, beta: float) -> Weights:
+    """One weight for each update, summing to 1."""
+    if not counts or any(not 0 <= node.severe <= node.examples or not node.examples for node in counts):
+        raise ValueError(f"need positive example counts, with no more severe than that; got {counts}")
+    examples = np.array([node.examples for node in counts], np.float64)
+    severe = np.array([node.severe for node in counts], np.float64)
+    total = float(examples.sum())
+    if weighting is Weighting.SIZE:
+        return examples / total
+    if weighting is Weighting.SIZE_THEN_EQUAL:
+        beta = 0.0
+
+    members: dict[str, list[int]] = {}
+    for place, node in enumerate(counts):
+        members.setdefault(node.zone, []).append(place)
+    between = np.full(len(members), 1 / len(members))
+    if weighting is Weighting.SEVERITY:
+        # A zone's only node always gets 1 within it, so with equal zones severity would change nothing.
+        pooled = np.array([(examples[zone].sum(), severe[zone].sum()) for zone in members.values()])
+        between = severity_weights(pooled[:, 0], pooled[:, 1], beta=beta)
+
+    weights = np.empty(len(counts))
+    over = total if weighting is Weighting.SEVERITY_THEN_EQUAL else None
+    for zone, zone_weight in zip(members.values(), between, strict=True):
+        weights[zone] = zone_weight * severity_weights(examples[zone], severe[zone], beta=beta, total=over)
+    return weights
+
+
+def weighted_mean(updates: Sequence[NDArray[np.float32]], weights: Weights) -> NDArray[np.float64]:
+    mean = np.zeros(updates[0].shape)
+    for update, weight in zip(updates, weights, strict=True):
+        mean += weight * update
+    return mean
+
+
+def momentum_step(
+    model: NDArray[np.float32], mean: NDArray[np.float64], velocity: NDArray[np.float64], *, momentum: float
+) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+    """The next model and velocity (Hsu, Qi and Brown, 2019). With no momentum the model is the mean."""
+    velocity = momentum * velocity + (mean - model)
+    return (model + velocity).astype(np.float32), velocity
