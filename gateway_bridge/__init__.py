@@ -1,0 +1,1 @@
+"""Bytes in from gateways and anchors; windows and labels out to the zones."""

@@ -1,0 +1,57 @@
+"""Bring room labels into a site. They reach the zones the way windows do."""
+
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from gateway_bridge.couriers import LocalCourier, local_nodes
+from gateway_bridge.spool import Spool
+from mibes import cells
+from mibes.errors import MibesError, Rejected
+from mibes.recording import END, START, read_intervals
+from mibes.records import Label
+from mibes.site import Site
+from mibes.tables import Column, read_table, warn
+from mibes.times import UNIX_FROM_S
+
+COLUMNS = (Column("tag", ("user", "tag_id"), numeric=True), START, END, Column("room"), Column("walk"))
+
+
+def read_labels(path: Path, site: Site) -> list[Label]:
+    table = read_table(path, COLUMNS)
+    if table.rejected:
+        raise MibesError(
+            f"{path}:{table.rejected[0].line}: {table.rejected[0].detail}. Nothing was imported."
+        )
+    warn(path, table.preamble)
+    spans = read_intervals(table)
+    for row, (start_ms, _) in enumerate(spans):
+        if start_ms < UNIX_FROM_S * 1000:
+            raise table.fail(row, "a label needs a date and time, or a Unix time, to be matched to windows.")
+    rooms = table.parse("room", lambda text, column: site_room(site, cells.name(text, column)))
+    rows = zip(
+        table.parse("tag", cells.tag), spans, rooms, table.parse("walk", cells.Spellings()), strict=True
+    )
+    return [Label(tag, *span, room, walk) for tag, span, room, walk in rows]
+
+
+def site_room(site: Site, room: str) -> str:
+    """The room as the site file spells it."""
+    for known in site.layout.rooms:
+        if known.casefold() == room.casefold():
+            return known
+    raise Rejected(
+        "bad_room",
+        f"unknown room {room!r}. Add it to a zone's rooms, or use one of: {', '.join(site.layout.rooms)}.",
+    )
+
+
+def import_labels(site: Site, labels: Sequence[Label]) -> int:
+    """Works whether or not the bridge runs. Returns how many labels cover windows seen so far."""
+    entered_ms = round(time.time() * 1000)
+    with Spool(site) as spool, closing(LocalCourier(site, spool, local_nodes(site))) as courier:
+        covering = spool.add_labels(label._replace(entered_ms=entered_ms) for label in labels)
+        while courier.deliver():
+            pass
+    return covering

@@ -1,0 +1,135 @@
+"""The bridge's own database: deliveries that no node has stored yet, labels, and who has whose windows."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Self
+
+from mibes.database import open_database
+from mibes.deliveries import MAX_BATCH, Delivery
+from mibes.records import WINDOW_MS, Label, Window
+from mibes.site import Site
+
+UNPLACED = "_unplaced"  # the store, kept beside the bridge, for windows of no known anchor or zone
+MINUTE_MS = 60_000
+
+MIGRATIONS = (
+    """
+    CREATE TABLE outbox (place INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, node TEXT NOT NULL, body BLOB NOT NULL);
+    CREATE INDEX outbox_by_node ON outbox (node, place);
+    CREATE TABLE labels (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, tag INTEGER NOT NULL, start_ms INTEGER NOT NULL, end_ms INTEGER NOT NULL,
+        room TEXT NOT NULL, walk TEXT NOT NULL, entered_ms INTEGER NOT NULL,
+        UNIQUE (tag, end_ms, start_ms)
+    );
+    CREATE TABLE labels_sent (label INTEGER NOT NULL, node TEXT NOT NULL, PRIMARY KEY (label, node)) WITHOUT ROWID;
+    CREATE TABLE visits (
+        tag INTEGER NOT NULL, minute INTEGER NOT NULL, node TEXT NOT NULL, seconds INTEGER NOT NULL,
+        PRIMARY KEY (tag, minute, node)
+    ) WITHOUT ROWID
+    """,
+)
+
+
+class Spool:
+    """Labels may come before or after the windows they cover. `visits` remembers, as one bit a second,
+    which node owns each tag's windows, so that either way a node gets just the labels that concern it."""
+
+    def __init__(self, site: Site) -> None:
+        self._database = open_database(site.state / "bridge.db", MIGRATIONS)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def add_windows(self, routed: Mapping[str, Sequence[tuple[Window, bool]]]) -> None:
+        with self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            for node, windows in routed.items():
+                for start in range(0, len(windows), MAX_BATCH):
+                    self._enqueue(node, windows=list(windows[start : start + MAX_BATCH]))
+                visits: defaultdict[tuple[int, int], int] = defaultdict(int)
+                for window, own in windows:
+                    if own:
+                        minute, into_ms = divmod(window.time_ms - WINDOW_MS // 2, MINUTE_MS)
+                        visits[window.tag, minute] |= 1 << into_ms // 1000
+                self._database.executemany(
+                    "INSERT INTO visits VALUES (?,?,?,?) ON CONFLICT DO UPDATE SET seconds = seconds | excluded.seconds",
+                    ((tag, minute, node, seconds) for (tag, minute), seconds in visits.items()),
+                )
+                self._send_labels(node, visits)
+
+    def add_labels(self, labels: Iterable[Label]) -> int:
+        """Returns how many of them cover windows that the bridge has already seen."""
+        covering = 0
+        with self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            for label in labels:
+                self._database.execute("INSERT OR REPLACE INTO labels VALUES (NULL,?,?,?,?,?,?)", label)
+                query = "SELECT node, minute, seconds FROM visits WHERE tag = ? AND minute BETWEEN ? AND ?"
+                found = self._database.execute(
+                    query, (label.tag, label.start_ms // MINUTE_MS, label.end_ms // MINUTE_MS)
+                )
+                nodes = {
+                    node: {(label.tag, minute): seconds}
+                    for node, minute, seconds in found
+                    if _covers(label, minute, seconds)
+                }
+                covering += bool(nodes)
+                for node, visit in nodes.items():
+                    self._send_labels(node, visit)
+        return covering
+
+    def waiting(self, node: str, most: int) -> list[tuple[str, bytes]]:
+        """The oldest deliveries for `node`: each one's id and body."""
+        query = "SELECT id, body FROM outbox WHERE node = ? ORDER BY place LIMIT ?"
+        return self._database.execute(query, (node, most)).fetchall()
+
+    def remove(self, node: str, delivery_id: str) -> None:
+        with self._database:
+            self._database.execute("DELETE FROM outbox WHERE node = ? AND id = ?", (node, delivery_id))
+
+    def backlog(self) -> dict[str, int]:
+        return dict(self._database.execute("SELECT node, count(*) FROM outbox GROUP BY node"))
+
+    def size_mb(self) -> float:
+        query = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+        return float(self._database.execute(query).fetchone()[0]) / 2**20
+
+    def _send_labels(self, node: str, visits: Mapping[tuple[int, int], int]) -> None:
+        due: dict[int, Label] = {}
+        for (tag, minute), seconds in visits.items():
+            unsent = self._database.execute(
+                """SELECT * FROM labels WHERE tag = ? AND end_ms > ? AND start_ms < ?
+                AND NOT EXISTS (SELECT 1 FROM labels_sent WHERE label = id AND node = ?)""",
+                (tag, minute * MINUTE_MS, (minute + 1) * MINUTE_MS, node),
+            )
+            due |= {
+                label_id: Label(*row) for label_id, *row in unsent if _covers(Label(*row), minute, seconds)
+            }
+        if due:
+            self._database.executemany(
+                "INSERT INTO labels_sent VALUES (?,?)", ((label_id, node) for label_id in due)
+            )
+            self._enqueue(node, labels=list(due.values()))
+
+    def _enqueue(
+        self, node: str, *, windows: Sequence[tuple[Window, bool]] = (), labels: Sequence[Label] = ()
+    ) -> None:
+        delivery = Delivery.model_construct(
+            id=secrets.token_hex(12), windows=list(windows), labels=list(labels)
+        )
+        self._database.execute(
+            "INSERT INTO outbox VALUES (NULL,?,?,?)", (delivery.id, node, delivery.model_dump_json().encode())
+        )
+
+
+def _covers(label: Label, minute: int, seconds: int) -> bool:
+    first = max((label.start_ms - minute * MINUTE_MS) // 1000, 0)
+    last = min((label.end_ms - 1 - minute * MINUTE_MS) // 1000, 59)
+    return first <= last and bool(seconds >> first & (1 << last - first + 1) - 1)
