@@ -15,11 +15,12 @@ from flwr.common.constant import ErrorCode
 
 from mibes import messages as keys
 from mibes.errors import MibesError
+from mibes.examples import Examples
 from mibes.moments import moments
 from mibes.plan import Plan, stable_hash
 from mibes.store import ZoneStore
 from mibes.tasks import get_task, plan_from_dict
-from mibes.tasks.base import Examples, Scorer, Shortage, Task
+from mibes.tasks.base import Scorer, Shortage, Task
 
 log = logging.getLogger(__name__)
 
@@ -71,15 +72,20 @@ def make_app(source: Source) -> ClientApp:
         shortage: Shortage | None = None
         if not len(training):
             shortage = "all-held-out" if examples.trainable.any() else task.shortage(records)
+        if plan.repeats:
+            training = training.repeated(plan.repeats)
         return Work(plan, task, training, examples.select(held), shortage)
 
     @app.query(keys.DESCRIBE)
     def describe(message: Message, context: Context) -> Message:
         work = prepare(message, context)
-        values = work.training.source[work.training.index, : work.task.standardised_count(work.plan)]
-        return Message(
-            RecordDict({keys.MOMENTS: ArrayRecord({keys.VALUES: Array(moments(values))})}), reply_to=message
-        )
+        described: dict[str, Any] = {
+            keys.CLASSES: np.bincount(work.training.label, minlength=len(work.task.classes(work.plan)))
+        }
+        if columns := work.task.standardised_count(work.plan):
+            described[keys.VALUES] = moments(work.training.source[work.training.index, :columns])
+        arrays = ArrayRecord({key: Array(values.astype(np.float64)) for key, values in described.items()})
+        return Message(RecordDict({keys.MOMENTS: arrays}), reply_to=message)
 
     @app.train()
     def train(message: Message, context: Context) -> Message:
@@ -88,7 +94,8 @@ def make_app(source: Source) -> ClientApp:
         from mibes.training import train_locally
 
         work = prepare(message, context)
-        network = Network(work.plan, message.content.array_records[keys.MODEL][keys.WEIGHTS].numpy())
+        model = message.content.array_records[keys.MODEL]
+        network = Network(work.plan, model[keys.WEIGHTS].numpy())
         reply = RecordDict({keys.SCORES: work.scores(network.score)})
         if work.shortage:
             reply[keys.NOTE] = ConfigRecord({keys.CODE: work.shortage})
@@ -103,6 +110,7 @@ def make_app(source: Source) -> ClientApp:
             work.plan,
             server_round=config[keys.ROUND],
             proximal_mu=config[keys.PROXIMAL_MU],
+            centre=model.get(keys.CENTRE, model[keys.WEIGHTS]).numpy(),
             rng=rng,
         )
         reply[keys.MODEL] = ArrayRecord({keys.WEIGHTS: Array(network.weights)})

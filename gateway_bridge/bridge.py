@@ -90,6 +90,7 @@ class Bridge:
             "rejected": self._intake.rejected,
             "flawed": self._intake.flawed,
             "windows": self._dispatch.windows,
+            "pending": self._dispatch.pending,
             "unplaced": self._dispatch.unplaced,
             "dropped": self._dispatch.dropped,
             "trouble": self._dispatch.trouble,

@@ -26,7 +26,7 @@ class Now(NamedTuple):
 
 
 class SourceClock:
-    """Stamps in Unix or ISO form are kept. Time since boot is tied to the arrival of the boot's first line."""
+    """Unix and ISO stamps are kept. Time since boot is tied to the arrival of the boot's first line."""
 
     def __init__(self) -> None:
         self._last_stamp = -1.0  # negative until a stamp has shown itself to be time since boot

@@ -23,11 +23,11 @@ class Dispatch:
         self._layout, self._spool, self._spool_mb = site.layout, spool, site.file.bridge.spool_mb
         self._zoning = Zoning()
         self._pending: defaultdict[str, list[tuple[Window, bool]]] = defaultdict(list)
-        self._pending_count = 0
+        self.pending = 0
 
     def add(self, window: Window) -> None:
         self.windows += 1
-        if self._pending_count >= MAX_PENDING * (1 + window.status):  # alarms have room of their own
+        if self.pending >= MAX_PENDING * (1 + window.status):  # alarms have room of their own
             self.dropped += 1
             return
         node = self._layout.node_for(window.anchor, window.zone)
@@ -42,7 +42,7 @@ class Dispatch:
                 )
         routed = list(self._zoning.route(window, node or UNPLACED))
         self._pending[node or UNPLACED] += routed
-        self._pending_count += len(routed)
+        self.pending += len(routed)
 
     def flush(self) -> None:
         """If the disk refuses, the windows stay in memory for the next try."""
@@ -53,7 +53,7 @@ class Dispatch:
             if self._spool.size_mb() < self._spool_mb:
                 self._spool.add_windows(self._pending)
                 self._pending.clear()
-                self._pending_count = 0
+                self.pending = 0
             else:
                 trouble = f"the spool has reached spool_mb = {self._spool_mb}"
         except sqlite3.Error as error:

@@ -9,7 +9,7 @@ from gateway_bridge.couriers import LocalCourier, local_nodes
 from gateway_bridge.spool import Spool
 from mibes import cells
 from mibes.errors import MibesError, Rejected
-from mibes.recording import END, START, read_intervals
+from mibes.recording import END, START, read_intervals, read_recording
 from mibes.records import Label
 from mibes.site import Site
 from mibes.tables import Column, read_table, warn
@@ -34,6 +34,15 @@ def read_labels(path: Path, site: Site) -> list[Label]:
         table.parse("tag", cells.tag), spans, rooms, table.parse("walk", cells.Spellings()), strict=True
     )
     return [Label(tag, *span, room, walk) for tag, span, room, walk in rows]
+
+
+def recording_labels(folder: Path, site: Site, start_ms: int) -> list[Label]:
+    """A recording's labels, at the times that a replay from `start_ms` gave its windows."""
+    labels = [label for walk in read_recording([folder]).timeline(start_ms) for label in walk.labels]
+    try:
+        return [label._replace(room=site_room(site, label.room)) for label in labels]
+    except Rejected as error:
+        raise MibesError(f"{folder}: {error}") from None
 
 
 def site_room(site: Site, room: str) -> str:

@@ -15,14 +15,20 @@ MINUTE_MS = 60_000
 
 MIGRATIONS = (
     """
-    CREATE TABLE outbox (place INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, node TEXT NOT NULL, body BLOB NOT NULL);
+    CREATE TABLE outbox (
+        place INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE, node TEXT NOT NULL, body BLOB NOT NULL
+    );
     CREATE INDEX outbox_by_node ON outbox (node, place);
     CREATE TABLE labels (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, tag INTEGER NOT NULL, start_ms INTEGER NOT NULL, end_ms INTEGER NOT NULL,
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        tag INTEGER NOT NULL, start_ms INTEGER NOT NULL, end_ms INTEGER NOT NULL,
         room TEXT NOT NULL, walk TEXT NOT NULL, entered_ms INTEGER NOT NULL,
         UNIQUE (tag, end_ms, start_ms)
     );
-    CREATE TABLE labels_sent (label INTEGER NOT NULL, node TEXT NOT NULL, PRIMARY KEY (label, node)) WITHOUT ROWID;
+    CREATE TABLE labels_sent (
+        label INTEGER NOT NULL, node TEXT NOT NULL, PRIMARY KEY (label, node)
+    ) WITHOUT ROWID;
     CREATE TABLE visits (
         tag INTEGER NOT NULL, minute INTEGER NOT NULL, node TEXT NOT NULL, seconds INTEGER NOT NULL,
         PRIMARY KEY (tag, minute, node)
@@ -59,7 +65,8 @@ class Spool:
                         minute, into_ms = divmod(window.time_ms - WINDOW_MS // 2, MINUTE_MS)
                         visits[window.tag, minute] |= 1 << into_ms // 1000
                 self._database.executemany(
-                    "INSERT INTO visits VALUES (?,?,?,?) ON CONFLICT DO UPDATE SET seconds = seconds | excluded.seconds",
+                    "INSERT INTO visits VALUES (?,?,?,?) "
+                    "ON CONFLICT DO UPDATE SET seconds = seconds | excluded.seconds",
                     ((tag, minute, node, seconds) for (tag, minute), seconds in visits.items()),
                 )
                 self._send_labels(node, visits)
@@ -98,7 +105,8 @@ class Spool:
         return dict(self._database.execute("SELECT node, count(*) FROM outbox GROUP BY node"))
 
     def size_mb(self) -> float:
-        query = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+        query = """SELECT (page_count - freelist_count) * page_size
+            FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
         return float(self._database.execute(query).fetchone()[0]) / 2**20
 
     def _send_labels(self, node: str, visits: Mapping[tuple[int, int], int]) -> None:

@@ -91,4 +91,4 @@ class BrokerLink:
     def _on_message(self, _client: mqtt.Client, _data: Any, message: mqtt.MQTTMessage) -> None:
         if len(message.payload) <= MAX_PAYLOAD:
             with suppress(queue.Full):
-                self._inbox.put_nowait((message.topic, message.payload))
+                self._inbox.put_nowait((message.topic, bytes(message.payload)))

@@ -64,6 +64,11 @@ def name(text: str, column: str) -> str:
     return text
 
 
+def for_spreadsheet(cell: object) -> object:
+    """A spreadsheet runs text that starts like a formula. A leading apostrophe keeps it text."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
 class Spellings:
     """Gives names that differ only in letter case the spelling that was seen first."""
 

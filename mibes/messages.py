@@ -2,14 +2,14 @@
 
 from mibes.tasks.base import Shortage
 
-DESCRIBE = "describe"  # the query that asks for moments
+DESCRIBE = "describe"  # the query that asks for moments and the count of each class
 
 # Records
 CONFIG, MODEL, METRICS, MOMENTS, SCORES, NOTE = "config", "model", "metrics", "moments", "scores", "note"
 # In CONFIG
 PLAN, ROUND, NODE, PROXIMAL_MU = "plan", "round", "node", "proximal-mu"
 # In MODEL, MOMENTS and NOTE
-WEIGHTS, VALUES, CODE = "weights", "values", "code"
+WEIGHTS, CENTRE, VALUES, CLASSES, CODE = "weights", "centre", "values", "classes", "code"
 # In METRICS
 EXAMPLES, SEVERE, LOSS = "num-examples", "num-severe", "loss"
 # In SCORES

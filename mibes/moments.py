@@ -17,7 +17,7 @@ class Scale(BaseModel):
 
     def apply(self, values: Floats) -> Floats:
         """Blanks become 0, which is the mean."""
-        return np.nan_to_num((values - np.array(self.mean)) * np.array(self.gain))
+        return np.asarray(np.nan_to_num((values - np.array(self.mean)) * np.array(self.gain)))
 
 
 def moments(values: Floats) -> Floats:

@@ -22,9 +22,14 @@ class Plan(Generic[S]):
     settings: S
     scale: Scale | None = None
     hold_out: tuple[str, ...] | None = None  # None sets aside the site's standing validation groups
+    repeats: tuple[float, ...] | None = None  # how often an example of each class is shown
 
     def with_settings(self, **changes: Any) -> Self:
         return replace(self, settings=self.settings.model_copy(update=changes))
+
+    def alone(self) -> Self:
+        """For a node that trains by itself, and so has no others to keep in step with."""
+        return self.with_settings(proximal_mu=0.0, momentum=0.0, drift_correction=False)
 
     def held_out(self, groups: NDArray[np.str_]) -> NDArray[np.bool_]:
         names = self.hold_out
@@ -39,6 +44,7 @@ class Plan(Generic[S]):
             "settings": self.settings.model_dump(),
             "scale": self.scale.model_dump() if self.scale else None,
             "hold_out": self.hold_out,
+            "repeats": self.repeats,
         }
 
 

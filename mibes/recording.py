@@ -104,11 +104,30 @@ def read_recording(folders: Sequence[Path], *, labelled: bool = True) -> Recordi
     return Recording(layout, walks, any(map(is_simulated, folders)))
 
 
+def walks_for(folders: Sequence[Path], layout: Layout) -> list[Walk]:
+    """Unlabelled walks for a model of `layout`. Its anchors that a folder does not list are dead."""
+    recording = read_recording(folders, labelled=False)
+    expected = ", ".join(anchor.name for anchor in layout.anchors)
+    strangers = [anchor.name for anchor in recording.layout.anchors if layout.column(anchor.name) is None]
+    if len(strangers) == len(recording.layout.anchors):
+        raise MibesError(f"{folders[0]}: has none of the anchors that the model was trained on: {expected}.")
+    if strangers:
+        log.warning("The model was trained on %s, so it cannot use %s.", expected, ", ".join(strangers))
+    absent = tuple(anchor.name for anchor in layout.anchors if recording.layout.column(anchor.name) is None)
+    if absent:
+        log.warning("Taken to be dead, as no anchors file lists them: %s.", ", ".join(absent))
+    return [
+        Walk(walk.name, [window._replace(dead=window.dead + absent) for window in walk.windows])
+        for walk in recording.walks
+    ]
+
+
 def _tables(folder: Path, word: str, columns: Sequence[Column]) -> list[Table]:
     if not folder.is_dir():
         raise MibesError(
             f"{folder}: expected a recording, a folder with packets.csv, anchors.csv and rooms.csv. "
-            "A gateway CSV has no room labels: use it for `status`, or replay it into a site and import labels."
+            "A gateway CSV has no room labels: use it for `status`, "
+            "or replay it into a site and import labels."
         )
     pattern = re.compile(rf"{word}([-_ ].*)?\.(csv|tsv)(\.gz)?", re.IGNORECASE)
     paths = sorted(path for path in folder.iterdir() if pattern.fullmatch(path.name))
@@ -194,7 +213,8 @@ def _read_walks(
             len(seconds) > 9 and median(b - a for a, b in pairwise(seconds)) > 30
         ):
             raise MibesError(
-                f"{folder}: walk {walk!r} lasts {seconds[-1] - seconds[0]} s, for {len(seconds)} s with packets. "
+                f"{folder}: walk {walk!r} lasts {seconds[-1] - seconds[0]} s, "
+                f"for {len(seconds)} s with packets. "
                 "If its times are in milliseconds, head the column time_ms. A walk may last up to 7 days."
             )
         number = _tag_number(tags[walk], sorted(set(tags.values())))

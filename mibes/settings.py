@@ -17,6 +17,8 @@ class Settings(BaseModel):
     beta: float = Field(0.7, ge=0, le=1)
     equal_zones: bool = False  # sa-hfl as the paper prints it
     momentum: float = Field(0.0, ge=0, lt=1)
+    drift_correction: bool = False
+    balance: bool = False  # repeat the examples of rare classes
     quorum: float = Field(0.5, gt=0, le=1)  # the share of nodes that a round needs
     join_timeout_s: float = Field(120.0, gt=0, le=86400)
     round_timeout_s: float = Field(900.0, gt=0, le=86400)
@@ -32,10 +34,14 @@ class Settings(BaseModel):
     proximal_mu: float = Field(0.001, ge=0)
     focal_alpha: float = Field(0.75, gt=0, lt=1)  # the weight of the positive class, where there are two
     focal_gamma: float = Field(2.0, ge=0)
+    label_smoothing: float = Field(0.0, ge=0, lt=1)
 
     @model_validator(mode="after")
     def _other_strategies_are_plain(self) -> Self:
-        """A task's server momentum belongs to its default recipe. `fedavg` should mean FedAvg."""
-        if self.strategy != "sa-hfl" and "momentum" not in self.model_fields_set:
-            object.__setattr__(self, "momentum", 0.0)
+        """What a task adds to the server's step belongs to its default recipe. `fedavg` means FedAvg."""
+        for name, off in (("momentum", 0.0), ("drift_correction", False), ("balance", False)):
+            if self.strategy != "sa-hfl" and name not in self.model_fields_set:
+                object.__setattr__(self, name, off)
+        if self.drift_correction and (self.strategy == "fedavg" or not self.proximal_mu):
+            raise ValueError("drift_correction needs a proximal term; set drift_correction=false")
         return self

@@ -2,6 +2,7 @@
 
 import tomllib
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from ipaddress import IPv4Address
 from pathlib import Path
@@ -130,6 +131,9 @@ class Site:
 
     def store(self, node: str) -> Path:
         return self.state / "zones" / f"{node}.db"
+
+    def new_run(self, task: str) -> Path:
+        return self.state / "runs" / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{task}"
 
     def models(self, task: str) -> Path:
         return self.state / "models" / task

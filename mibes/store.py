@@ -43,7 +43,8 @@ class ZoneStore:
         """All of it or none, in any order, any number of times."""
         with self._database:
             self._database.executemany(
-                "INSERT INTO windows VALUES (?,?,?,?,?,?,?,?,?,?) ON CONFLICT DO UPDATE SET own = max(own, excluded.own)",
+                "INSERT INTO windows VALUES (?,?,?,?,?,?,?,?,?,?) "
+                "ON CONFLICT DO UPDATE SET own = max(own, excluded.own)",
                 ((*w[:7], json.dumps(w.readings), json.dumps(w.dead), own) for w, own in delivery.windows),
             )
             self._database.executemany(

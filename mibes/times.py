@@ -1,4 +1,4 @@
-"""Read a saved file's time column. The whole column decides the unit, and whether days or months come first."""
+"""Read a saved file's time column. The whole column decides the unit, and if days or months come first."""
 
 import re
 from contextlib import suppress

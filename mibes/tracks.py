@@ -7,9 +7,11 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
+from mibes.examples import UNLABELLED, Examples
 from mibes.layout import Layout
 from mibes.recording import Recording, Walk
 from mibes.records import WINDOW_MS, Label, Window
+from mibes.tasks.base import Candidates, Dataset
 from mibes.zoning import CONTEXT_MS, Zoning
 
 RSSI, PACKETS, DEAD = range(3)  # a track has the shape (seconds, 3, anchors)
@@ -40,10 +42,11 @@ class Stretch:
         """A row for each of `seconds`, after `LEAD_S` silent ones."""
         first = second_of(self.windows[0][0]) - LEAD_S
         track = np.zeros((LEAD_S + len(self.seconds), 3, len(layout.anchors)), np.float32)
+        latest = np.full(len(track), -1)
         for window, _ in self.windows:
-            add_window(track[second_of(window) - first], window, layout)
-        heard = np.isin(np.arange(len(track)), [second_of(window) - first for window, _ in self.windows])
-        track[:, DEAD] = track[np.maximum.accumulate(np.where(heard, np.arange(len(track)), 0)), DEAD]
+            at = latest[second_of(window) - first] = second_of(window) - first
+            add_window(track[at], window, layout)
+        track[LEAD_S:, DEAD] = track[_carried(latest)[LEAD_S:], DEAD]
         return track
 
     def covering(self) -> NDArray[np.int64]:
@@ -72,7 +75,7 @@ def add_window(row: Track, window: Window, layout: Layout) -> None:
 
 def history(source: Track, index: NDArray[np.int64], span_s: int) -> Track:
     """The `span_s` seconds up to each index, newest first: shape (len(index), span_s, 3, anchors)."""
-    return source[index[:, None] - np.arange(span_s)]
+    return source.take(index[:, None] - np.arange(span_s), axis=0)
 
 
 def labelled_stretches(labels: Iterable[Label], between: Between) -> list[Stretch]:
@@ -107,7 +110,13 @@ def _without_gaps(windows: list[tuple[Window, bool]]) -> list[list[tuple[Window,
     return parts
 
 
-def by_node(recording: Recording) -> dict[str, list[Stretch]]:
+def as_dataset(recording: Recording) -> Dataset[list[Stretch]]:
+    walks = [walk for walk in recording.walks if walk.labels]
+    whole, names = [Stretch.of_walk(walk) for walk in walks], [walk.name for walk in walks]
+    return Dataset(recording.layout, whole, _by_node(recording), names, recording.simulated)
+
+
+def _by_node(recording: Recording) -> dict[str, list[Stretch]]:
     """What each node would load from its store, had the bridge delivered the recording."""
     layout, walks, zoning = recording.layout, recording.timeline(0), Zoning()
     held: dict[str, dict[int, list[tuple[Window, bool]]]] = {node: {} for node in layout.nodes}
@@ -122,3 +131,59 @@ def by_node(recording: Recording) -> dict[str, list[Stretch]]:
 
     labels = [label for walk in walks for label in walk.labels]
     return {node: labelled_stretches(labels, reader(tags)) for node, tags in held.items()}
+
+
+def walk_examples(
+    stretches: Sequence[Stretch], layout: Layout, classify: Callable[[Stretch], NDArray[np.int64]]
+) -> Examples:
+    """Every second of the stretches, with the classes that `classify` gives a stretch's seconds.
+
+    A node's examples are labelled only where the window is its own, so that no second counts twice.
+    """
+    nodes = {node: place for place, node in enumerate(layout.nodes)}
+    parts = []
+    for stretch in stretches:
+        seconds, covering = stretch.seconds, stretch.covering()
+        own, severe = np.zeros((2, len(seconds)), bool)
+        node = np.full(len(seconds), -1)
+        for window, is_own in stretch.windows:
+            at = second_of(window) - seconds[0]
+            own[at] |= is_own and bool(window.readings)
+            severe[at] |= bool(window.status)
+            node[at] = nodes.get(layout.node_for(window.anchor, window.zone) or "", 0)
+        label = np.where(own | stretch.whole, classify(stretch), UNLABELLED)
+        # A second with no label leads up to the next one that has, and goes wherever that one goes.
+        upcoming = _carried(covering[::-1])[::-1]
+        walks = np.array([*(entry.walk for entry in stretch.labels), ""])
+        group = walks[np.where(upcoming >= 0, upcoming, _carried(covering))]
+        parts.append(
+            Examples(
+                source=stretch.track(layout),
+                index=LEAD_S + np.arange(len(seconds)),
+                label=label,
+                trainable=own & (label != UNLABELLED),
+                severe=severe,
+                group=group,
+                node=_carried(node),
+            )
+        )
+    return Examples.join(parts, np.zeros((0, 3, len(layout.anchors)), np.float32))
+
+
+def _carried(values: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Each -1 is replaced by the last value before it."""
+    return values[np.maximum.accumulate(np.where(values >= 0, np.arange(len(values)), 0))]
+
+
+def walk_candidates(stretches: Sequence[Stretch], examples: Examples, layout: Layout) -> Candidates:
+    """For the leak audit: who walked, how far into the walk, and each anchor's signal."""
+    columns = {
+        "tag": np.concatenate([np.full(len(s.seconds), s.windows[0][0].tag, np.float64) for s in stretches]),
+        "time_s": np.concatenate([s.seconds - s.seconds[0] for s in stretches], dtype=np.float64),
+    }
+    seconds = examples.source[examples.index]
+    strengths = np.where(seconds[:, PACKETS] > 0, seconds[:, RSSI], np.nan).astype(np.float64)
+    signals = {f"rssi at {anchor.name}": strengths[:, column] for column, anchor in enumerate(layout.anchors)}
+    known = examples.label != UNLABELLED
+    chosen = {name: values[known] for name, values in (columns | signals).items()}
+    return Candidates(examples.label[known], examples.group[known], chosen, frozenset(signals))

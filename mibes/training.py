@@ -6,33 +6,38 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch.nn import functional
 
+from mibes.examples import Examples
 from mibes.network import Network
 from mibes.plan import Plan
 from mibes.settings import Settings
 from mibes.tasks import get_task
-from mibes.tasks.base import Examples
 
 BATCHES_A_DRAW = 64  # inputs are built for this many batches at a time
 
 
-def focal_loss(logits: torch.Tensor, labels: torch.Tensor, *, alpha: float, gamma: float) -> torch.Tensor:
-    """Lin et al., 2017. With one logit, `alpha` weighs the positives and 1 − `alpha` the rest."""
+def focal_loss(logits: torch.Tensor, labels: torch.Tensor, settings: Settings) -> torch.Tensor:
+    """Lin et al., 2017. With one logit, alpha weighs the positives and 1 − alpha the rest."""
+    alpha, smoothing = settings.focal_alpha, settings.label_smoothing
     if logits.shape[1] == 1:
         targets = labels.to(logits.dtype)
-        surprise = functional.binary_cross_entropy_with_logits(logits[:, 0], targets, reduction="none")
+        softened = targets * (1 - smoothing) + smoothing / 2
+        surprise = functional.binary_cross_entropy_with_logits(logits[:, 0], softened, reduction="none")
         losses = surprise * (targets * (2 * alpha - 1) + (1 - alpha))
     else:
-        losses = surprise = functional.cross_entropy(logits, labels, reduction="none")
-    if gamma:
+        losses = surprise = functional.cross_entropy(
+            logits, labels, reduction="none", label_smoothing=smoothing
+        )
+    if settings.focal_gamma:
         # The floor keeps the slope finite for a gamma below 1.
-        losses = losses * (-torch.expm1(-surprise)).clamp(min=1e-12) ** gamma
+        losses = losses * (-torch.expm1(-surprise)).clamp(min=1e-12) ** settings.focal_gamma
     return losses.mean()
 
 
 class Adam:
-    """Adam with torch's defaults. Importing `torch.optim` costs 1.6 s, and Flower starts a process a message."""
+    """As torch's. Importing `torch.optim` costs 1.6 s, and Flower starts a process for each message."""
 
     def __init__(self, weights: torch.Tensor) -> None:
         self._weights = weights
@@ -86,23 +91,22 @@ def train_locally(
     *,
     server_round: int,
     proximal_mu: float,
+    centre: NDArray[np.float32],
     rng: np.random.Generator,
 ) -> float:
-    """Train `network` in place, and return the mean loss."""
+    """Train `network` in place, and return the mean loss. The proximal term pulls towards `centre`."""
     settings: Settings = plan.settings
     torch.manual_seed(int(rng.integers(2**63)))
     network.module.train()
-    start, gradient, optimiser = network.flat.clone(), network.gradient, Adam(network.flat)
+    home, gradient, optimiser = torch.tensor(centre), network.gradient, Adam(network.flat)
     rate = round_rate(settings, server_round)
     losses = []
     for progress, inputs, labels in batches(examples, plan, rng):
         gradient.zero_()
-        loss = focal_loss(
-            network.module(inputs), labels, alpha=settings.focal_alpha, gamma=settings.focal_gamma
-        )
+        loss = focal_loss(network.module(inputs), labels, settings)
         torch.autograd.backward(loss)
         if proximal_mu:
-            gradient.add_(network.flat - start, alpha=proximal_mu)  # the slope of mu/2 * |w - w_global|^2
+            gradient.add_(network.flat - home, alpha=proximal_mu)  # the slope of mu/2 * |w - centre|^2
         if (norm := float(torch.linalg.vector_norm(gradient))) > settings.clip_norm:
             gradient.mul_(settings.clip_norm / norm)
         optimiser.step(gradient, rate * cosine(progress))

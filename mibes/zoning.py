@@ -26,6 +26,3 @@ class Zoning:
         if window.readings:  # a seven-column row is of no use as context
             trail.append((window, {node}))
         yield window, True
-
-    def forget(self, tag: int) -> None:
-        self._trails.pop(tag, None)

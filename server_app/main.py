@@ -1,7 +1,6 @@
 """The ServerApp: one run over the site's registered nodes."""
 
 import tomllib
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +30,7 @@ def main(grid: Grid, context: Context) -> None:
     plan = Plan(
         config["task"], site.layout, make_settings(config["task"], changes), hold_out=hold_out or None
     )
-    out = Path(config["out"] or site.state / "runs" / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{plan.task}")
+    out = Path(config["out"] or site.new_run(plan.task))
 
     def on_round(state: State) -> None:
         save_checkpoint(out, state)

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from safetensors.numpy import save
 
 from mibes import model, runs
@@ -42,10 +41,7 @@ def save_checkpoint(folder: Path, state: State) -> None:
     number = len(state.run.rounds)
     if number == 1:  # an earlier, longer run's checkpoints would pass for this one's
         shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
-    tensors: dict[str, Any] = {
-        "weights": state.weights,
-        "velocity": state.velocity + np.zeros_like(state.weights),
-    }
+    tensors = {"weights": state.weights, **state.memory.as_arrays()}
     metadata = {
         "version": str(CHECKPOINT_VERSION),
         "round": str(number),

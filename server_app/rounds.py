@@ -19,7 +19,9 @@ from mibes.network import Network
 from mibes.plan import Plan
 from mibes.runs import Run
 from mibes.tasks import get_task
-from strategies.screening import read_moments
+from strategies.screening import read_class_counts, read_moments
+from strategies.stepping import Memory
+from strategies.weighting import class_repeats
 from strategies.zoned import ZonedStrategy
 
 log = logging.getLogger(__name__)
@@ -35,7 +37,7 @@ class State:
     run: Run
     plan: Plan[Any]
     weights: NDArray[np.float32]
-    velocity: NDArray[np.float64]
+    memory: Memory
 
 
 def federate(
@@ -50,8 +52,7 @@ def federate(
     strategy = ZonedStrategy(settings, nodes, task.tally_size(plan))
     run.rounds = strategy.rounds
     _wait_for_nodes(grid, strategy, nodes, settings.join_timeout_s)
-    if columns := task.standardised_count(plan):
-        plan = _with_scale(grid, strategy, plan, columns)
+    plan = _described(grid, strategy, plan)
     run.plan = dict(plan.as_dict())
     config = ConfigRecord({keys.PLAN: json.dumps(plan.as_dict())})
     arrays = ArrayRecord({keys.WEIGHTS: Array(Network(plan).weights)})
@@ -67,7 +68,7 @@ def federate(
         latest.seconds = time.monotonic() - started_s
         if number > 1:
             run.rounds[-2].metrics = task.metrics(strategy.tallies[0], plan)
-        state = State(run, plan, arrays[keys.WEIGHTS].numpy(), strategy.velocity)
+        state = State(run, plan, arrays[keys.WEIGHTS].numpy(), strategy.memory)
         on_round(state)
         hopeless = len(latest.resting) == len(nodes) or number in (GIVE_UP_AFTER, settings.rounds)
         if hopeless and not any(done.counted for done in run.rounds):
@@ -110,16 +111,25 @@ def _wait_for_nodes(grid: Grid, strategy: ZonedStrategy, nodes: Sequence[str], t
         )
 
 
-def _with_scale(grid: Grid, strategy: ZonedStrategy, plan: Plan[Any], columns: int) -> Plan[Any]:
+def _described(grid: Grid, strategy: ZonedStrategy, plan: Plan[Any]) -> Plan[Any]:
+    """The plan with its scale and its class repeats, from the nodes' summed moments and counts."""
+    task = get_task(plan.task)
+    columns, classes = task.standardised_count(plan), len(task.classes(plan))
+    if not columns and not plan.settings.balance:
+        return plan
     config = ConfigRecord({keys.PLAN: json.dumps(plan.as_dict())})
     questions = strategy.ask(grid, f"{MessageType.QUERY}.{keys.DESCRIBE}", config)
-    parts = []
+    parts, counts = [], np.zeros(classes)
     for name, reply in strategy.answers(exchange(grid, questions, plan.settings.round_timeout_s)):
         try:
             if reply is not None:
-                parts.append(read_moments(reply, columns))
+                parts += [read_moments(reply, columns)] if columns else []
+                counts += read_class_counts(reply, classes)
         except Rejected as refusal:
-            log.warning("Scaling: refused %s, which %s.", name, refusal)
-    if not parts:
+            log.warning("Describing the data: refused %s, which %s.", name, refusal)
+    if columns and not parts:
         raise MibesError("No node described its data, so the inputs cannot be scaled. See the nodes' logs.")
-    return replace(plan, scale=combine(np.array(parts)))
+    # A class that nobody has reported may belong to a node that joins late.
+    repeats = tuple(np.where(counts > 0, class_repeats(counts), 1).tolist())
+    scale = combine(np.array(parts)) if columns else None
+    return replace(plan, scale=scale, repeats=repeats if plan.settings.balance else None)

@@ -54,6 +54,13 @@ def read_moments(reply: Message, columns: int) -> NDArray[np.float64]:
     return values.astype(np.float64)
 
 
+def read_class_counts(reply: Message, classes: int) -> NDArray[np.float64]:
+    counts = read_array(reply, keys.MOMENTS, keys.CLASSES, (classes,))
+    if counts.min() < 0 or counts.max() > MAX_EXAMPLES:
+        raise Rejected("counts", "sent impossible counts of its classes")
+    return counts.astype(np.float64)
+
+
 def read_shortage(reply: Message) -> str | None:
     """Why the node sits this round out, if it does."""
     note = reply.content.config_records.get(keys.NOTE)

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 Weights = NDArray[np.float64]
 
+MOST_REPEATS = 50.0
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -63,16 +65,6 @@ def node_weights(counts: Sequence[Counts], weighting: Weighting, *, beta: float)
     return weights
 
 
-def weighted_mean(updates: Sequence[NDArray[np.float32]], weights: Weights) -> NDArray[np.float64]:
-    mean = np.zeros(updates[0].shape)
-    for update, weight in zip(updates, weights, strict=True):
-        mean += weight * update
-    return mean
-
-
-def momentum_step(
-    model: NDArray[np.float32], mean: NDArray[np.float64], velocity: NDArray[np.float64], *, momentum: float
-) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
-    """The next model and velocity (Hsu, Qi and Brown, 2019). With no momentum the model is the mean."""
-    velocity = momentum * velocity + (mean - model)
-    return (model + velocity).astype(np.float32), velocity
+def class_repeats(counts: Weights) -> Weights:
+    """How often to show an example of each class, so that all count alike. A handful is not blown up far."""
+    return np.minimum((float(counts.max()) + 10) / (counts + 10), MOST_REPEATS)

@@ -17,7 +17,8 @@ from mibes.layout import zone_of
 from mibes.runs import NodeRound, Round
 from mibes.settings import Settings, StrategyName
 from strategies.screening import Update, read_scores, read_shortage, read_update
-from strategies.weighting import Counts, Weighting, momentum_step, node_weights, weighted_mean
+from strategies.stepping import Memory, step
+from strategies.weighting import Counts, Weighting, node_weights
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ class ZonedStrategy(Strategy):
         self._proximal_mu = settings.proximal_mu if proximal else 0.0
         self._asked: dict[str, Message] = {}
         self._model: NDArray[np.float32] = np.zeros(0, np.float32)
-        self.velocity: NDArray[np.float64] = np.zeros(1)
+        self.memory = Memory()
         self.rounds: list[Round] = []
         self.tallies: NDArray[np.float64] = np.zeros(
             (2, tally_size)
@@ -92,7 +93,11 @@ class ZonedStrategy(Strategy):
     ) -> Iterable[Message]:
         self._model = arrays[keys.WEIGHTS].numpy()
         config = ConfigRecord({**config, keys.ROUND: server_round, keys.PROXIMAL_MU: self._proximal_mu})
-        return self.ask(grid, MessageType.TRAIN, config, arrays)
+        messages = self.ask(grid, MessageType.TRAIN, config, arrays)
+        for name in self._asked.keys() & self.memory.drifts.keys():
+            centre = Array(self._model - self.memory.drifts[name])
+            self._asked[name].content[keys.MODEL] = ArrayRecord({**arrays, keys.CENTRE: centre})
+        return messages
 
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
@@ -130,9 +135,14 @@ class ZonedStrategy(Strategy):
             record.nodes[name] = NodeRound(
                 examples=update.examples, severe=update.severe, loss=update.loss, weight=weight
             )
-        mean = weighted_mean([update.weights for update in updates.values()], weights)
-        model, self.velocity = momentum_step(
-            self._model, mean, self.velocity, momentum=self._settings.momentum
+        model, self.memory = step(
+            self._model,
+            {name: update.weights for name, update in updates.items()},
+            weights.tolist(),
+            self.memory,
+            momentum=self._settings.momentum,
+            # The correction overshoots on purpose, to steer the next round. After the last there is none.
+            drift_correction=self._settings.drift_correction and server_round < self._settings.rounds,
         )
         loss = float(weights @ [update.loss for update in updates.values()])
         return ArrayRecord({keys.WEIGHTS: Array(model)}), MetricRecord({keys.LOSS: loss})

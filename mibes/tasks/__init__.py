@@ -48,4 +48,5 @@ def plan_from_dict(raw: Mapping[str, Any]) -> Plan[Any]:
         make_settings(raw["task"], raw["settings"]),
         Scale.model_validate(raw["scale"]) if raw["scale"] else None,
         None if raw["hold_out"] is None else tuple(raw["hold_out"]),
+        tuple(raw["repeats"]) if raw["repeats"] else None,
     )

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
+from typing import ClassVar, Generic, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mibes.examples import Examples
 from mibes.layout import Layout
 from mibes.plan import Plan, S
 from mibes.store import ZoneStore
@@ -19,28 +20,7 @@ Tally = NDArray[np.float64]
 Scorer = Callable[[Inputs], NDArray[np.float32]]  # a batch of inputs to its logits
 Shortage = Literal["no-records", "no-labels", "seven-columns", "all-held-out"]
 
-UNLABELLED = -1
 SCORING_BATCH = 4096
-
-
-@dataclass(frozen=True)
-class Examples:
-    """Moments to decide on, in time order. Inputs are built on demand from `source[index]` and its past."""
-
-    source: NDArray[Any]
-    index: NDArray[np.int64]
-    label: NDArray[np.int64]  # UNLABELLED for moments that only lead up to labelled ones
-    trainable: NDArray[np.bool_]
-    severe: NDArray[np.bool_]
-    group: NDArray[np.str_]  # never split between training and testing, and never sent to the server
-    node: NDArray[np.int64]  # position in `layout.nodes` of the node whose own model would answer
-
-    def __len__(self) -> int:
-        return len(self.index)
-
-    def select(self, rows: NDArray[Any]) -> Self:
-        names = ("index", "label", "trainable", "severe", "group", "node")
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
 
 @dataclass(frozen=True)
@@ -60,7 +40,8 @@ class Candidates:
 
     label: NDArray[np.int64]
     group: NDArray[np.str_]
-    columns: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    columns: dict[str, NDArray[np.float64]]
+    signals: frozenset[str] = frozenset()  # columns that are meant to tell the label, and so are no leak
 
 
 class Task(ABC, Generic[S, R]):
@@ -69,6 +50,7 @@ class Task(ABC, Generic[S, R]):
     settings_type: type[S]
     group_word: ClassVar[str]  # what a group is called in reports
     headline: ClassVar[str]  # the metric shown round by round
+    rule_words: ClassVar[str]  # what the rule answers
     predict_columns: ClassVar[tuple[str, ...]]
 
     @abstractmethod

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mibes.tracks import DEAD, PACKETS, RSSI, Track
 
@@ -35,11 +36,26 @@ def features(past: Track, spans_s: Sequence[int]) -> Track:
     return np.concatenate(parts, axis=1, dtype=np.float32).reshape(len(past), count(dead.shape[1], spans_s))
 
 
-def degrade(past: Track, rng: np.random.Generator, *, most_loss: float, dead_share: float) -> None:
-    """In place: lose packets at a rate drawn for each example, and kill one anchor in some of them."""
-    examples, anchors = len(past), past.shape[3]
+def degrade(
+    past: Track, rng: np.random.Generator, most_loss: float, short_share: float, dead_share: float
+) -> None:
+    """In place: lose packets at a rate drawn for each example, cut some pasts short, and kill some anchors.
+
+    A model that can always see 30 s back learns the route that the surveyor took, and not the rooms.
+    """
+    examples, span_s, _, anchors = past.shape
     kept = 1 - rng.uniform(0, most_loss, (examples, 1, 1))
-    past[:, :, PACKETS] = rng.binomial(past[:, :, PACKETS].astype(np.int64), kept)
+    seen_s = np.where(rng.random(examples) < short_share, rng.integers(HOLD_S, span_s + 1, examples), span_s)
+    kept = kept * (np.arange(span_s) < seen_s[:, None])[:, :, None]
+    # Rounding at random keeps a count's mean, at a tenth of the cost of a binomial draw.
+    past[:, :, PACKETS] = np.floor(
+        past[:, :, PACKETS] * kept + rng.random((examples, span_s, anchors), np.float32)
+    )
     if anchors > 1:
         struck = np.flatnonzero(rng.random(examples) < dead_share)
         past[struck, 0, DEAD, rng.integers(anchors, size=len(struck))] = 1
+
+
+def audible(past: Track) -> NDArray[np.bool_]:
+    """Whether any anchor has heard the tag lately."""
+    return np.asarray(past[:, :HOLD_S, PACKETS].any(axis=(1, 2)))

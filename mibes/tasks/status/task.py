@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from mibes import binary_scores
 from mibes.errors import MibesError
+from mibes.examples import Examples
 from mibes.gateway_log import read_gateway_log
 from mibes.layout import MAX_ANCHORS, Anchor, Layout, zone_word
 from mibes.plan import Plan
@@ -18,7 +19,7 @@ from mibes.records import Window
 from mibes.settings import Settings
 from mibes.simulated import is_simulated
 from mibes.store import ZoneStore
-from mibes.tasks.base import Candidates, Dataset, Examples, Inputs, Scorer, Shortage, Tally, Task
+from mibes.tasks.base import Candidates, Dataset, Inputs, Scorer, Shortage, Tally, Task
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ class StatusTask(Task[StatusSettings, Rows]):
     settings_type = StatusSettings
     group_word = "group"
     headline = "accuracy"
+    rule_words = 'always "normal", as reading the button bit would be the label itself'
     predict_columns = ("row", "probability", "status")
 
     def read(self, paths: Sequence[Path]) -> Dataset[Rows]:
@@ -120,7 +122,6 @@ class StatusTask(Task[StatusSettings, Rows]):
         return binary_scores.histogram(examples.label, logits[:, 0])
 
     def rule_tally(self, examples: Examples, plan: Plan[StatusSettings]) -> Tally:
-        """Always answer "normal". Reading the button bit would be the label itself."""
         return binary_scores.histogram(examples.label, np.full(len(examples), -1, np.float32))
 
     def tally_size(self, plan: Plan[StatusSettings]) -> int:

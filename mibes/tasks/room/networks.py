@@ -1,0 +1,10 @@
+"""The room model is small enough to train on a Raspberry Pi in seconds."""
+
+from torch import nn
+
+
+def mlp(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, 128), nn.ReLU(), nn.Linear(128, outputs))
+
+
+NETWORKS = {"mlp": mlp}

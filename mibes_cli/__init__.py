@@ -1,0 +1,1 @@
+"""The `mibes` command, and the processes it starts and stops."""

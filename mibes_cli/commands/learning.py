@@ -1,0 +1,98 @@
+"""Train models and use them."""
+
+import csv
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from mibes.errors import MibesError
+from mibes_cli.commands.options import (
+    DataOption,
+    RoundsOption,
+    SeedOption,
+    SetOption,
+    TaskArgument,
+    changed_settings,
+)
+
+app = Typer()
+
+
+@app.command()
+def demo(
+    recording: Annotated[Path | None, Option(metavar="DIR", help="The default is a simulated ward.")] = None,
+    rounds: RoundsOption = None,
+    out: Annotated[Path, Option(metavar="DIR")] = Path("out/demo"),
+    leave: Annotated[bool, Option("--exit", help="Stop when training ends, as without a terminal.")] = False,
+    seed: SeedOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Run a whole ward and a real Flower federation on this machine."""
+    from mibes_cli.demo import run_demo
+
+    stay = not leave and sys.stdin.isatty() and sys.stdout.isatty()
+    run_demo(recording, out, changed_settings(settings, rounds=rounds, seed=seed), stay=stay)
+
+
+@app.command()
+def train(
+    task: TaskArgument,
+    data: DataOption = [],  # noqa: B006 (typer copies it)
+    site: Annotated[Path | None, Option(metavar="SITE", help="Train on this site's live federation.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="For the model and its report.")] = None,
+    hold_out: Annotated[
+        list[str] | None, Option(metavar="GROUP", help="A walk or person to test on.")
+    ] = None,
+    strategy: Annotated[str | None, Option(help="fedavg, fedprox, hier-fl or sa-hfl, the default.")] = None,
+    rounds: RoundsOption = None,
+    seed: SeedOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Train a task by federation: on files in this process, or on a site's nodes."""
+    from mibes.tasks import make_settings
+
+    if bool(data) == (site is not None):
+        raise MibesError("Give either --data or --site.")
+    task = task.lower()
+    changes = changed_settings(settings, strategy=strategy, rounds=rounds, seed=seed)
+    checked = make_settings(task, changes)
+
+    from mibes_cli.display import RoundPrinter, show_result
+    from mibes_lab.results import Result
+
+    printer = RoundPrinter()
+    if site is None:
+        from mibes_lab.train import train as train_here
+
+        out = out or Path("out") / task
+        result = train_here(task, data, out, checked, hold_out or (), printer)
+    else:
+        from mibes.site import load_site
+        from mibes_cli.live import train_live
+
+        loaded = load_site(site)
+        out = out or loaded.new_run(task)
+        result = Result.of_live_run(
+            train_live(loaded, task, out, changes, hold_out or (), lambda run: printer("", run))
+        )
+    result.write(out)
+    show_result(result, out)
+
+
+@app.command()
+def predict(
+    folder: Annotated[Path, Argument(metavar="DIR", help="What `train --out` wrote.")], data: DataOption
+) -> None:
+    """Print a trained model's answers as CSV. The data needs no labels."""
+    from mibes.cells import for_spreadsheet
+    from mibes.model import Model
+    from mibes.tasks import get_task
+
+    model = Model(folder)
+    task = get_task(model.plan.task)
+    rows = [[for_spreadsheet(cell) for cell in row] for row in task.predict(data, model.plan, model.score)]
+    if model.simulated:
+        print("This model was trained on simulated data.", file=sys.stderr)
+    csv.writer(sys.stdout, lineterminator="\n").writerows([task.predict_columns, *rows])

@@ -1,0 +1,46 @@
+"""Options that several commands share."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from mibes.errors import MibesError
+
+SiteOption = Annotated[Path, Option("--site", envvar="MIBES_SITE", metavar="SITE", help="The site's folder.")]
+TaskArgument = Annotated[str, Argument(metavar="TASK", help="room or status.")]
+DataOption = Annotated[
+    list[Path], Option("--data", metavar="PATH", help="A recording or a file. May be repeated.")
+]
+JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
+RoundsOption = Annotated[int | None, Option(min=1, help="Rounds of training. The default is 12.")]
+SeedOption = Annotated[int | None, Option(min=0, help="The default is 42.")]
+SetOption = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="A setting from docs/training.md. May be repeated."),
+]
+
+
+def changed_settings(pairs: Sequence[str] | None, **named: object) -> dict[str, Any]:
+    """A value is read as TOML, and failing that as a bare word."""
+    changes: dict[str, Any] = {}
+    for pair in pairs or ():
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise MibesError(f"--set {pair}: expected KEY=VALUE, such as beta=0.5.")
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            value = text.strip()
+        changes[key.strip().replace("-", "_")] = value
+    return changes | {key: value for key, value in named.items() if value is not None}
+
+
+def moment_ms(text: str) -> int:
+    from mibes.times import iso_seconds
+
+    if (seconds := iso_seconds(text)) is None:
+        raise MibesError(f"{text!r} is not a date and time such as 2026-01-31T14:05:00Z.")
+    return round(seconds * 1000)

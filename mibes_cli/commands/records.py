@@ -1,0 +1,108 @@
+"""Look at, make, play and label records."""
+
+import json
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from mibes.errors import MibesError
+from mibes_cli.commands.options import JsonOption, SiteOption, moment_ms
+
+app = Typer()
+labels = Typer(no_args_is_help=True)
+app.add_typer(labels, name="labels", help="Tell the zones which room a tag was in.")
+
+
+@app.command()
+def inspect(file: Path, as_json: JsonOption = False) -> None:
+    """Summarise a saved gateway CSV, and name every line that cannot be used."""
+    from mibes.gateway_log import read_gateway_log
+    from mibes.simulated import is_simulated
+
+    summary = read_gateway_log(file).summary() | ({"data": "simulated"} if is_simulated(file) else {})
+    if as_json:
+        print(json.dumps(summary))
+        return
+    for key, value in summary.items():
+        text = (
+            ", ".join(f"{name} {count}" for name, count in value.items())
+            if isinstance(value, dict)
+            else value
+        )
+        print(f"{key.replace('_', ' '):20}{'none' if text in ('', None) else text}")
+
+
+@app.command()
+def simulate(
+    out: Annotated[Path, Argument(help="A folder, for a recording; or FILE.csv, for a gateway's log.")],
+    seed: Annotated[int, Option(min=0)] = 42,
+    walks: Annotated[int, Option(min=1, max=200, help="One resident each.")] = 6,
+    minutes: Annotated[float, Option(min=0.5, max=1440, help="The length of a walk.")] = 15,
+    loss: Annotated[float, Option(min=0, max=0.9, help="The share of adverts that an anchor misses.")] = 0.2,
+    paper_rows: Annotated[
+        int | None, Option(min=1, max=10**6, help="Write this many rows as the paper's gateway logs them.")
+    ] = None,
+) -> None:
+    """Write data from a seeded, simulated ward."""
+    from mibes_lab import simulate as simulation
+
+    if walks * minutes > 30_000:
+        raise MibesError("A simulation may have up to 30,000 minutes over all its walks.")
+    if paper_rows:
+        simulation.write_paper_log(out, seed, paper_rows, loss)
+    else:
+        write = simulation.write_gateway_log if out.suffix.lower() == ".csv" else simulation.write_recording
+        write(out, simulation.simulate_walks(seed, walks, minutes, loss))
+    print(f"Wrote simulated data to {out}.")
+
+
+@app.command()
+def replay(
+    data: Annotated[Path, Argument(help="A recording, or a saved gateway CSV.")],
+    port: Annotated[
+        str, Option(help="A serial device, udp://HOST:PORT, or a new path to be a pseudo-terminal.")
+    ],
+    speed: Annotated[float, Option(min=0, help="1 is real time, and 0 as fast as the port goes.")] = 1,
+    start: Annotated[
+        str | None, Option(help="The time to give the first row, if it has none. The default is now.")
+    ] = None,
+    baud: int = 115200,
+) -> None:
+    """Play data to a bridge, as a gateway would send it."""
+    from mibes_lab.replay import open_port, play, windows_of
+
+    start_ms = moment_ms(start) if start else int(time.time()) * 1000
+    windows = windows_of(data, start_ms)
+    print(f"Playing {len(windows):,} rows to {port}.", flush=True)
+    if data.is_dir():
+        moment = f"{datetime.fromtimestamp(start_ms // 1000, UTC):%Y-%m-%dT%H:%M:%SZ}"
+        print(f"To label them: mibes labels import {data} --start {moment} --site SITE", flush=True)
+    with open_port(port, baud) as send:
+        play(windows, send, speed)
+
+
+@labels.command("import")
+def import_(
+    data: Annotated[Path, Argument(help="A CSV of tag, start, end, room and walk; or a recording.")],
+    site: SiteOption = Path(),
+    start: Annotated[
+        str | None, Option(help="For a recording: the start that `mibes replay` printed.")
+    ] = None,
+) -> None:
+    """Send room labels to the zones that hold the windows they cover. Run it beside the bridge."""
+    from gateway_bridge.labels import import_labels, read_labels, recording_labels
+    from mibes.site import load_site
+
+    loaded = load_site(site)
+    if data.is_dir() and start is None:
+        raise MibesError("A recording has no dates of its own. Give the --start that `mibes replay` printed.")
+    found = (
+        recording_labels(data, loaded, moment_ms(start))
+        if start and data.is_dir()
+        else read_labels(data, loaded)
+    )
+    covering = import_labels(loaded, found)
+    print(f"Imported {len(found)} labels. {covering} cover stored windows; any others wait for theirs.")

@@ -1,0 +1,59 @@
+"""Make a site, and run its three roles."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from mibes_cli.commands.options import SiteOption
+
+app = Typer()
+
+
+@app.command()
+def init(site: Annotated[Path, Argument(help="The folder to make.")]) -> None:
+    """Write a commented site that runs as it is, with its certificates and node keys."""
+    from mibes_cli.new_site import init_site
+
+    existed = (site / "site.toml").exists()
+    made = init_site(site)
+    print(f"{'Kept' if existed else 'Wrote'} {made.root / 'site.toml'}. Its keys are in {made.secrets}.")
+
+
+@app.command()
+def bridge(
+    site: SiteOption = Path(),
+    serial: Annotated[str | None, Option(metavar="PORT", help="The gateway's serial port.")] = None,
+) -> None:
+    """Take in the gateway's and the anchors' lines, and give each zone its own."""
+    from gateway_bridge.bridge import run_bridge
+    from mibes.site import load_site
+    from mibes_cli.processes import stop_on_signals
+
+    run_bridge(load_site(site), serial, stop_on_signals())
+
+
+@app.command()
+def node(
+    site: SiteOption = Path(),
+    name: Annotated[
+        list[str] | None, Option("--name", "--zone", help="The default is every node whose key is here.")
+    ] = None,
+) -> None:
+    """Keep a zone's records, and train when the server asks."""
+    from mibes.site import load_site
+    from mibes_cli.node import nodes_here, run_nodes
+    from mibes_cli.processes import stop_on_signals
+
+    loaded = load_site(site)
+    run_nodes(loaded, nodes_here(loaded, name or []), stop_on_signals())
+
+
+@app.command()
+def server(site: SiteOption = Path()) -> None:
+    """Run Flower's SuperLink, and register the site's nodes with it."""
+    from mibes.site import load_site
+    from mibes_cli.processes import stop_on_signals
+    from mibes_cli.server import run_server
+
+    run_server(load_site(site), stop_on_signals())

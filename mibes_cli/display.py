@@ -1,0 +1,55 @@
+"""What commands show in the terminal. Names from users' files are never read as markup."""
+
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+from mibes.runs import Run
+from mibes.tasks import get_task
+from mibes_lab.pages import figure, heading
+from mibes_lab.results import Result
+
+terminal = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+say = terminal.print
+
+
+class RoundPrinter:
+    """Prints each round once. A round's score arrives with the next one's replies."""
+
+    def __init__(self) -> None:
+        self._title, self._shown = "", 0
+
+    def __call__(self, title: str, run: Run | None) -> None:
+        if title != self._title:
+            say(f"{title}:")
+            self._title, self._shown = title, 0
+        if run is None:
+            return
+        metric = get_task(run.plan["task"]).headline
+        for done in run.rounds[self._shown :]:
+            parts = [f"{len(done.nodes)} nodes" if done.counted else "below quorum", f"{done.seconds:.1f} s"]
+            if done.counted:
+                parts.append(f"loss {sum(node.weight * node.loss for node in done.nodes.values()):.3f}")
+            if done.number > 1 and metric in (before := run.rounds[done.number - 2].metrics):
+                parts.append(f"held-back {metric} at its start {figure(before[metric], metric)}")
+            say(
+                f"  Round {done.number:2}/{run.plan['settings']['rounds']}: "
+                + "; ".join([", ".join(parts), *done.remarks()])
+            )
+        self._shown = len(run.rounds)
+
+
+def show_methods(methods: dict[str, dict[str, float]]) -> None:
+    if metrics := list(methods["federated"]):
+        table = Table("Method", *map(heading, metrics), box=None)
+        for name, scores in methods.items():
+            table.add_row(name, *(figure(scores.get(metric), metric) for metric in metrics))
+        say(table)
+
+
+def show_result(result: Result, out: Path) -> None:
+    show_methods(result.methods)
+    for line in result.findings + result.notes:
+        say(line)
+    say(f"Report: {(out / 'report.html').resolve()}")

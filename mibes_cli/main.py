@@ -1,0 +1,53 @@
+"""The `mibes` command."""
+
+import logging
+import os
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+from typer import Exit, Option, Typer
+
+from mibes.errors import MibesError
+from mibes_cli.commands import learning, records, roles
+
+OURS = ("client_app", "gateway_bridge", "mibes", "mibes_cli", "mibes_lab", "server_app", "strategies")
+
+app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for group in (learning, roles, records):
+    app.add_typer(group.app)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"mibes {version('mibes')}")
+        raise Exit
+
+
+@app.callback()
+def about(
+    _: Annotated[bool, Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Help buttons that find the room, and a ward's zones that learn together over Flower."""
+
+
+def main() -> None:
+    handler = logging.StreamHandler()
+    if sys.argv[1:2] in (["bridge"], ["node"], ["server"]):
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    for package in OURS:
+        logger = logging.getLogger(package)
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # so that whatever was started is stopped
+        if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        app()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (MibesError, OSError) as error:
+        sys.exit(f"mibes: {error}")

@@ -1,0 +1,72 @@
+"""`mibes node`: a zone's intake and its SuperNode."""
+
+import logging
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import tomli_w
+
+from client_app.intake import run_intake
+from mibes.errors import MibesError
+from mibes.files import write_atomically
+from mibes.site import Site
+from mibes_cli.keys import ca_file, node_key
+from mibes_cli.processes import Child, Children, free_port, is_listening
+
+log = logging.getLogger(__name__)
+
+RETRY_S = 3.0
+
+
+def nodes_here(site: Site, names: Sequence[str]) -> list[str]:
+    """The nodes named, or else every node whose key is on this machine."""
+    known = {node.casefold(): node for node in site.layout.nodes}
+    for name in names:
+        if name.casefold() not in known:
+            raise MibesError(f"There is no node {name!r}. The site has: {', '.join(known.values())}.")
+    chosen = [known[name.casefold()] for name in names]
+    keyless = [node for node in chosen or known.values() if not node_key(site, node).exists()]
+    if keyless and (chosen or len(keyless) == len(known)):
+        raise MibesError(f"{node_key(site, keyless[0])}: not found. Run `mibes init {site.root}` to make it.")
+    return chosen or [node for node in known.values() if node not in keyless]
+
+
+def run_nodes(site: Site, nodes: Sequence[str], stopping: threading.Event) -> None:
+    jobs = [run_supernode, run_intake] if site.file.broker else [run_supernode]
+    with ThreadPoolExecutor(len(jobs) * len(nodes)) as pool:
+        running = [pool.submit(job, site, node, stopping) for node in nodes for job in jobs]
+        for job in running:
+            job.add_done_callback(lambda _: stopping.set())
+        for job in running:
+            job.result()
+
+
+def run_supernode(site: Site, node: str, stopping: threading.Event) -> None:
+    """Start it again whenever it ends: after a hard kill it is refused until its old heartbeat expires."""
+    home, port = site.state / "flower-nodes" / node, site.file.server.port
+    write_atomically(home / "node.toml", tomli_w.dumps({"store": str(site.store(node))}).encode())
+    log.info("%s is looking for the server at 127.0.0.1:%d.", node, port)
+    while not stopping.is_set():
+        if not is_listening(port):
+            stopping.wait(1)
+            continue
+        with Children() as children:
+            children.append(
+                Child(
+                    "flower-supernode",
+                    *("--superlink", f"127.0.0.1:{port}", "--root-certificates", ca_file(site)),
+                    *(
+                        "--auth-supernode-private-key",
+                        node_key(site, node),
+                        "--node-config",
+                        home / "node.toml",
+                    ),
+                    *("--host", "127.0.0.1", "--port", free_port()),
+                    env={"FLWR_HOME": str(home)},
+                )
+            )
+            while children[0].running and not stopping.wait(0.5):
+                pass
+        if not stopping.wait(RETRY_S):
+            log.warning("The SuperNode of %s ended. Starting it again.", node)

@@ -1,0 +1,55 @@
+"""`mibes server`: the SuperLink, with the site's nodes registered."""
+
+import logging
+import threading
+from pathlib import Path
+
+import tomli_w
+
+from mibes.errors import MibesError
+from mibes.files import write_atomically
+from mibes.site import Site
+from mibes_cli.control import Control
+from mibes_cli.keys import ca_file, make_missing_keys
+from mibes_cli.processes import Child, Children, is_listening
+
+log = logging.getLogger(__name__)
+
+
+def flower_home(site: Site) -> Path:
+    """With FLWR_HOME set to this, plain `flwr` commands reach the site's SuperLink."""
+    home = site.state / "flower"
+    connection = {"address": f"127.0.0.1:{site.file.server.port}", "root-certificates": str(ca_file(site))}
+    write_atomically(
+        home / "config.toml", tomli_w.dumps({"superlink": {"default": "site", "site": connection}}).encode()
+    )
+    return home
+
+
+def run_server(site: Site, stopping: threading.Event) -> None:
+    """The SuperLink stays on loopback: whoever reaches its port can run code on every node."""
+    port = site.file.server.port
+    if is_listening(port):
+        raise MibesError(
+            f"Port {port} is in use. Stop the other server, or change [server] port in site.toml."
+        )
+    make_missing_keys(site)
+    home = flower_home(site)
+    with Children() as children:
+        children.append(
+            Child(
+                "flower-superlink",
+                *("--host", "127.0.0.1", "--port", port, "--database", home / "superlink.db"),
+                *("--ssl-ca-certfile", ca_file(site), "--ssl-certfile", site.secrets / "superlink.crt"),
+                *("--ssl-keyfile", site.secrets / "superlink.key"),
+                *("--enable-supernode-auth", "--disable-runtime-dependency-installation"),
+                env={"FLWR_HOME": str(home)},
+            )
+        )
+        children.wait_until(lambda: stopping.is_set() or is_listening(port), "the SuperLink to start")
+        if not stopping.is_set():
+            with Control(site) as control:
+                control.register_nodes()
+            log.info("The SuperLink is on 127.0.0.1:%d, and admits %s.", port, ", ".join(site.layout.nodes))
+        while not stopping.wait(0.5):
+            children.check()

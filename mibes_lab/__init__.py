@@ -1,0 +1,1 @@
+"""Tools for the laptop: a simulated ward, replay, in-process training and reports."""

@@ -1,0 +1,87 @@
+"""What a training run found, as `result.json` and `report.html`."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mibes.files import write_atomically
+from mibes.runs import Run
+from mibes.tasks import get_task, plan_from_dict
+from mibes_lab import charts
+from mibes_lab.audit import ColumnAudit
+from mibes_lab.pages import render
+
+
+@dataclass
+class Result:
+    run: Run
+    methods: dict[str, dict[str, float]]
+    confusion: list[list[float]] = field(default_factory=list)
+    audit: list[ColumnAudit] | None = None  # None where the records never left the nodes
+    refit: bool = False
+
+    @classmethod
+    def of_live_run(cls, run: Run) -> "Result":
+        return cls(run, {"federated": run.metrics} | ({"rule": run.rule} if run.rule else {}), run.confusion)
+
+    @property
+    def findings(self) -> list[str]:
+        return [column.finding for column in self.audit or [] if column.finding]
+
+    @property
+    def notes(self) -> list[str]:
+        plan = plan_from_dict(self.run.plan)
+        word = get_task(plan.task).group_word
+        notes = []
+        if self.run.simulated:
+            notes.append("The data is simulated, so these figures say nothing about a real building.")
+        if not self.methods["federated"]:
+            notes.append(f"No {word} was held back, so the model has not been scored. Add more of them.")
+        elif plan.hold_out:
+            notes.append(f"Scores are on what training never saw: {word} {_some(plan.hold_out)}.")
+        else:
+            notes.append(f"Scores are on the site's validation groups, about one {word} in five.")
+        if self.refit:
+            notes.append(f"The released model was then trained again in the same way, on every {word}.")
+        if not any(node.severe for done in self.run.rounds for node in done.nodes.values()):
+            notes.append("No zone has severe examples, so severity had no effect on the weights.")
+        if self.audit is None:
+            notes.append("The records stayed on the nodes, so they were not audited for leaks.")
+        return notes
+
+    def write(self, folder: Path) -> None:
+        plan = plan_from_dict(self.run.plan)
+        summary: dict[str, Any] = {
+            "task": plan.task,
+            "data": "simulated" if self.run.simulated else "recorded",
+            "methods": self.methods,
+            "leaks": [column.name for column in self.audit or [] if column.leaks],
+            "held_out": plan.hold_out,
+            "notes": self.findings + self.notes,
+            "settings": plan.settings.model_dump(),
+        }
+        write_atomically(folder / "result.json", json.dumps(summary, indent=1, allow_nan=False).encode())
+        task = get_task(plan.task)
+        counted = [done for done in self.run.rounds if done.counted]
+        by_round = {
+            done.number: done.metrics[task.headline]
+            for done in self.run.rounds
+            if task.headline in done.metrics
+        }
+        page = render(
+            "run.html",
+            summary=summary,
+            result=self,
+            task=task,
+            classes=task.classes(plan),
+            latest=counted[-1],
+            by_round=by_round
+            and charts.by_round({"federated": by_round}, task.headline, self.run.rule.get(task.headline)),
+            weights=charts.zone_weights(counted[-1]),
+        )
+        write_atomically(folder / "report.html", page.encode())
+
+
+def _some(names: tuple[str, ...], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,0 +1,105 @@
+"""`mibes train --data`: a federation in this process, scored beside the rule, local and pooled training."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mibes.errors import MibesError
+from mibes.model import Model
+from mibes.plan import Plan
+from mibes.runs import Run
+from mibes.settings import Settings
+from mibes.tasks import get_task
+from mibes.tasks.base import Dataset
+from mibes_lab.audit import audit
+from mibes_lab.methods import held_out_examples, local_logits, logits_of, pooled_logits, run_in_process
+from mibes_lab.results import Result
+from mibes_lab.workers import cores, worker_pool
+from server_app.outputs import recorded_run, release, save_checkpoint
+from server_app.rounds import State
+
+Metrics = dict[str, float]
+
+
+def train(
+    task_name: str,
+    paths: Sequence[Path],
+    out: Path,
+    settings: Settings,
+    hold_out: Sequence[str],
+    on_round: Callable[[str, Run], None],
+) -> Result:
+    """With no groups named, the last fifth gives the scores, and the released model then learns from all."""
+    task = get_task(task_name)
+    dataset = task.read(paths)
+    plan = Plan(task_name, dataset.layout, settings, hold_out=_held_back(dataset, hold_out, task.group_word))
+    refit = bool(plan.hold_out) and not hold_out
+
+    def stage(title: str, *, keep: bool) -> Callable[[State], None]:
+        def after_round(state: State) -> None:
+            if keep:
+                save_checkpoint(out, state)
+            on_round(title, state.run)
+
+        return after_round
+
+    with recorded_run(out, plan, simulated=dataset.simulated) as run, baselines(dataset, plan) as finish:
+        state = scored = run_in_process(dataset.nodes, plan, run, stage("Training", keep=not refit))
+        if refit:
+            again = Run(plan={}, simulated=dataset.simulated)
+            title = f"Training on every {task.group_word}"
+            state = run_in_process(dataset.nodes, replace(plan, hold_out=()), again, stage(title, keep=True))
+        release(state, out)
+        examples = held_out_examples(dataset, plan)
+        tally = task.tally(examples, logits_of(scored, examples), plan)
+        result = Result(run, {"federated": task.metrics(tally, plan), **finish()}, refit=refit)
+    result.confusion = task.confusion(tally, plan).tolist()
+    result.audit = audit(task.candidates(dataset.whole, plan))
+    return result
+
+
+def score_release(dataset: Dataset[Any], out: Path, run: Run, others: dict[str, Metrics]) -> Result:
+    """Score the model in `out` on the groups that its run held back, just as `predict` would answer."""
+    model = Model(out)
+    plan, task = model.plan, get_task(model.plan.task)
+    examples = held_out_examples(dataset, plan)
+    tally = task.tally(examples, task.logits(examples, plan, model.score), plan)
+    methods = {"federated": task.metrics(tally, plan), **others}
+    return Result(
+        run, methods, task.confusion(tally, plan).tolist(), audit(task.candidates(dataset.whole, plan))
+    )
+
+
+@contextmanager
+def baselines(dataset: Dataset[Any], plan: Plan[Any]) -> Iterator[Callable[[], dict[str, Metrics]]]:
+    """Train local and pooled models on spare cores. What this yields waits for their scores."""
+    task, examples = get_task(plan.task), held_out_examples(dataset, plan)
+    if not len(examples):
+        yield dict
+        return
+    with worker_pool(min(2, max(1, cores() - 1))) as pool:
+        jobs = {
+            "local": pool.submit(local_logits, dataset, plan),
+            "pooled": pool.submit(pooled_logits, dataset, plan),
+        }
+
+        def finish() -> dict[str, Metrics]:
+            tallies = {name: task.tally(examples, job.result(), plan) for name, job in jobs.items()}
+            tallies = {"rule": task.rule_tally(examples, plan), **tallies}
+            return {name: task.metrics(tally, plan) for name, tally in tallies.items()}
+
+        yield finish
+
+
+def _held_back(dataset: Dataset[Any], names: Sequence[str], word: str) -> tuple[str, ...]:
+    known = {group.casefold(): group for group in dataset.groups}
+    for name in names:
+        if name.casefold() not in known:
+            raise MibesError(
+                f"There is no {word} {name!r} to hold out. The data has: {', '.join(dataset.groups[:30])}."
+            )
+    if names:
+        return tuple(known[name.casefold()] for name in names)
+    return tuple(dataset.groups[-max(1, round(len(known) / 5)) :]) if len(known) > 1 else ()

@@ -1,0 +1,83 @@
+"""A resident who wears a tag, one second at a time."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mibes.records import Reading, Window, summarise
+from mibes_lab.ward.floor import LAYOUT, ROOMS, Point, room_at, route
+from mibes_lab.ward.radio import Radio
+
+ADVERTS_A_SECOND = 5
+WALKING_M_S = 0.7
+DEFAULT_LOSS = 0.2
+
+
+class Second(NamedTuple):
+    tag: int
+    room: str
+    heard: list[tuple[int, str, int]]  # as `Radio.hear` gives them
+    seq: int
+    status: int
+
+    def window(self, end_ms: int) -> Window | None:
+        readings = summarise(Reading(anchor, rssi_dbm, 1) for _, anchor, rssi_dbm in self.heard)
+        if not readings:
+            return None
+        anchor, rssi_dbm, _ = readings[0]
+        zone = LAYOUT.node_for(anchor, "") or ""
+        return Window(end_ms, self.tag, zone, anchor, rssi_dbm, self.seq, self.status, readings)
+
+
+class Resident:
+    """Visits every room in a random order, again and again, and stays where they are while in alarm."""
+
+    def __init__(
+        self, tag: int, rng: np.random.Generator, *, loss: float = DEFAULT_LOSS, presses: bool = True
+    ) -> None:
+        self.tag = tag
+        self._rng, self._radio, self._presses = rng, Radio(rng, loss), presses
+        self._tour: list[str] = []
+        self._place = self._somewhere_new()
+        self._path: list[Point] = []
+        self._stay_s = 10
+        self._alarm_s = 0
+        self._seq = 0
+
+    def press(self, lasting_s: int) -> None:
+        self._seq, self._alarm_s = (self._seq + 1) % 256, lasting_s
+
+    def second(self) -> Second:
+        places = [self._move() for _ in range(ADVERTS_A_SECOND)]
+        room = room_at(places[ADVERTS_A_SECOND // 2])
+        self._alarm_s = max(self._alarm_s - 1, 0)
+        if not self._path and not self._alarm_s:
+            self._stay_s -= 1
+            if self._presses and self._rng.random() < ROOMS[room].presses_per_hour / 3600:
+                self.press(int(self._rng.integers(20, 60)))
+            elif self._stay_s <= 0:
+                self._path = route(self._place, self._somewhere_new())
+                self._stay_s = round(ROOMS[room_at(self._path[-1])].stay_s * self._rng.uniform(0.5, 1.5))
+            elif self._rng.random() < 0.1:
+                self._path = [self._somewhere_in(room)]
+        return Second(self.tag, room, self._radio.hear(np.array(places)), self._seq, int(self._alarm_s > 0))
+
+    def _move(self) -> Point:
+        if self._path and not self._alarm_s:
+            (x, y), (to_x, to_y) = self._place, self._path[0]
+            share = WALKING_M_S / ADVERTS_A_SECOND / max(math.hypot(to_x - x, to_y - y), 1e-9)
+            self._place = (
+                self._path.pop(0) if share >= 1 else (x + share * (to_x - x), y + share * (to_y - y))
+            )
+        return self._place
+
+    def _somewhere_new(self) -> Point:
+        self._tour = self._tour or self._rng.permutation(list(ROOMS)).tolist()
+        return self._somewhere_in(self._tour.pop())
+
+    def _somewhere_in(self, name: str) -> Point:
+        room = ROOMS[name]
+        return self._rng.uniform(room.west + 0.5, room.east - 0.5), self._rng.uniform(
+            room.south + 0.5, room.north - 0.5
+        )
