@@ -1,9 +1,12 @@
 """The ClientApp. It reads its own store, and answers with weights, counts and moments only."""
 
+import gc
 import json
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +62,15 @@ def keep_errors_here(message: Message, context: Context, call_next: ClientAppCal
         return Message(Error(ErrorCode.CLIENT_APP_RAISED_EXCEPTION, "see this node's log"), reply_to=message)
 
 
+@cache
+def _import_torch() -> None:
+    """Every message pays for this, and the collector's sweeps over torch's objects are a fifth of it."""
+    gc.disable()
+    import_module("torch")
+    gc.freeze()
+    gc.enable()
+
+
 def make_app(source: Source) -> ClientApp:
     app = ClientApp(mods=[keep_errors_here])
 
@@ -90,6 +102,7 @@ def make_app(source: Source) -> ClientApp:
     @app.train()
     def train(message: Message, context: Context) -> Message:
         """Score the model that arrived, then train it. One message does both, as each costs a process."""
+        _import_torch()
         from mibes.network import Network
         from mibes.training import train_locally
 
@@ -121,6 +134,7 @@ def make_app(source: Source) -> ClientApp:
 
     @app.evaluate()
     def evaluate(message: Message, context: Context) -> Message:
+        _import_torch()
         from mibes.network import Network
 
         work = prepare(message, context)

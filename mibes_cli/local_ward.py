@@ -1,0 +1,100 @@
+"""A whole ward's real processes on this machine, fed a recording through a pseudo-terminal."""
+
+import json
+import shutil
+import socket
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tomli_w
+
+from gateway_bridge.bridge import status_path
+from gateway_bridge.labels import import_labels
+from mibes.errors import MibesError
+from mibes.recording import Recording
+from mibes.site import Site
+from mibes_cli.new_site import init_site
+from mibes_cli.processes import Child, Children, free_port, is_listening
+from mibes_lab.replay import PseudoPort, play
+
+MARK = "# Written by `mibes demo`, which replaces this site each time it runs.\n"
+
+
+class LocalWard(NamedTuple):
+    site: Site
+    port: PseudoPort
+    children: Children
+
+
+@contextmanager
+def local_ward(recording: Recording, out: Path) -> Iterator[LocalWard]:
+    """By the time this yields, the zones hold the recording and its labels, and the SuperLink listens."""
+    site = _new_site(out / "site", recording)
+    with PseudoPort() as port, Children() as children:
+        for role, *options in (("bridge", "--serial", port.path), ("server",), ("node",)):
+            log = site.root / "logs" / f"{role}.log"
+            children.append(Child("mibes", role, "--site", site.root, *options, log=log))
+        _feed(site, recording, port, children)
+        children.wait_until(lambda: is_listening(site.file.server.port), "the SuperLink to start")
+        yield LocalWard(site, port, children)
+
+
+def _new_site(root: Path, recording: Recording) -> Site:
+    if root.exists():
+        if not (root / "site.toml").is_file() or not (root / "site.toml").read_text().startswith(MARK):
+            raise MibesError(
+                f"{root}: is not an earlier demo's site, so it was left alone. Use another --out."
+            )
+        shutil.rmtree(root)
+    layout, zones = recording.layout, _zones_of_rooms(recording)
+    file = {
+        "version": 1,
+        "name": "demo",
+        "simulated": recording.simulated,
+        "bridge": {"udp_port": free_port(socket.SOCK_DGRAM)},
+        "server": {"port": free_port()},
+        "zones": {
+            zone: {"rooms": [room for room in layout.rooms if zones[room] == zone]} for zone in layout.zones
+        },
+        "anchors": {anchor.name: {"zone": anchor.node, "room": anchor.room} for anchor in layout.anchors},
+    }
+    return init_site(root, MARK + tomli_w.dumps(file))
+
+
+def _zones_of_rooms(recording: Recording) -> dict[str, str]:
+    """A room with no anchor goes to the zone that most often hears it best."""
+    heard = Counter(
+        (label.room, window.zone)
+        for walk in recording.walks
+        for label in walk.labels
+        for window in walk.windows
+        if label.start_ms < window.time_ms <= label.end_ms
+    )
+    zones = dict.fromkeys(recording.layout.rooms, recording.layout.zones[0])
+    zones.update(pair for pair, _ in reversed(heard.most_common()))
+    return zones | {anchor.room: anchor.node for anchor in recording.layout.anchors if anchor.room}
+
+
+def _feed(site: Site, recording: Recording, port: PseudoPort, children: Children) -> None:
+    """Replay the walks as if they had just ended, and wait until the zones have stored them."""
+    walks = recording.timeline(round(time.time() * 1000) - recording.timeline(0)[-1].windows[-1].time_ms)
+    windows = [window for walk in walks for window in walk.windows]
+    children.wait_until(lambda: _status(site).get("ports", {}).get(port.path), "the bridge to open its port")
+    play(windows, port.send, speed=0)
+
+    def stored() -> bool:
+        status = _status(site)
+        return bool(
+            status["windows"] >= len(windows) and not status["pending"] and not status.get("spooled", True)
+        )
+
+    children.wait_until(stored, "the zones to store the rows")
+    import_labels(site, [label for walk in walks for label in walk.labels])
+
+
+def _status(site: Site) -> dict[str, Any]:
+    return json.loads(status_path(site).read_bytes()) if status_path(site).exists() else {}
