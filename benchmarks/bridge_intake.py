@@ -1,4 +1,4 @@
-"""Rows through a pseudo-terminal into the real bridge and its zone stores, beside a bare line-by-line logger."""
+"""Rows through a pseudo-terminal into the bridge and its zone stores, beside a line-by-line logger."""
 
 import csv
 import random

@@ -74,9 +74,7 @@ if __name__ == "__main__":
                     task.metrics(folds[-1][method], plan),
                 )
                 changes = scores["changes_per_hour"] / scores["true_changes_per_hour"]
-                print(
-                    f"{name}, {method}: {scores['accuracy']:.1%} (last walk {last['accuracy']:.1%}), {changes:.2f}"
-                )
+                print(f"{name}, {method}: {scores['accuracy']:.1%}, last walk {last['accuracy']:.1%}")
                 if method == "default":
                     target("  Accuracy, %", 100 * scores["accuracy"], at_least=accuracy)
                     target("  Changes of answer for each true change", changes, at_most=1.5)

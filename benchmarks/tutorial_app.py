@@ -1,4 +1,4 @@
-"""The baseline for round_time.py: the room model and a zone's store, in the style of Flower's PyTorch tutorial."""
+"""The baseline for round_time.py: our model and stores, in the style of Flower's PyTorch tutorial."""
 
 import json
 import time

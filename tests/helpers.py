@@ -1,0 +1,155 @@
+"""Real parts for tests: the installed command, a site with its processes, and Mosquitto."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+
+import psutil
+import pytest
+import tomli_w
+
+from mibes.site import load_site
+from mibes.store import ZoneStore
+from mibes_cli import processes
+from mibes_cli.new_site import init_site
+from mibes_cli.processes import Child, free_port, is_listening
+from mibes_lab.replay import PseudoPort
+
+ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+T0 = 1_767_600_000_000
+
+
+def need(available, reason):
+    if not available:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+    return available
+
+
+def program(name):
+    return need(shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin"), f"{name} is not installed")
+
+
+def cli(*arguments, ok=True, **options):
+    done = subprocess.run(
+        [BIN / "mibes", *map(str, arguments)], capture_output=True, text=True, timeout=600, **options
+    )
+    assert (done.returncode == 0) == ok, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def eventually(check, timeout_s=30):
+    """The first true value of `check`."""
+    deadline_s = time.monotonic() + timeout_s
+    while not (value := check()):
+        assert time.monotonic() < deadline_s, f"still false after {timeout_s} s"
+        time.sleep(0.05)
+    return value
+
+
+def marked_processes(mark):
+    """Processes that inherited TEST_MARK=mark."""
+    found = psutil.process_iter(["environ", "cmdline"])
+    return [
+        process.info["cmdline"]
+        for process in found
+        if (process.info["environ"] or {}).get("TEST_MARK") == mark
+    ]
+
+
+def site_file():
+    return tomllib.loads(files("mibes_cli").joinpath("templates/site.toml").read_text())
+
+
+def merged(base, changes):
+    nested = {
+        key: merged(base[key], value) for key, value in changes.items() if isinstance(base.get(key), dict)
+    }
+    return base | changes | nested
+
+
+class Mosquitto:
+    def __init__(self, folder):
+        self.port = free_port()
+        self._config = folder / "mosquitto.conf"
+        self._config.write_text(f"listener {self.port} 127.0.0.1\nallow_anonymous true\n")
+
+    def start(self):
+        self._process = subprocess.Popen(
+            [program("mosquitto"), "-c", self._config], stderr=subprocess.DEVNULL
+        )
+        eventually(lambda: is_listening(self.port))
+
+    def stop(self):
+        self._process.kill()
+        self._process.wait()
+
+
+class Ward:
+    """The site that `mibes init` writes, on free ports."""
+
+    def __init__(self, root):
+        self.root, self.children, self.port = root, processes.Children(), None
+        self._file = site_file()
+        init_site(root)
+        self.change(bridge={"udp_port": free_port(socket.SOCK_DGRAM)}, server={"port": free_port()})
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        processes.stop(*self.children)
+        self.unplug()
+        for log in self.root.glob("*.log"):
+            print(f"--- {log.name}", log.read_text(errors="replace")[-3000:], sep="\n")
+
+    def change(self, **changes):
+        self._file = merged(self._file, changes)
+        (self.root / "site.toml").write_text(tomli_w.dumps(self._file))
+        self.site = load_site(self.root)
+
+    def start(self, role, *options):
+        self.children.append(
+            Child("mibes", role, "--site", self.root, *options, log=self.root / f"{role}.log")
+        )
+        return self.children[-1]
+
+    def plug(self):
+        self.port = PseudoPort(self.root / "tty")
+
+    def unplug(self):
+        if self.port:
+            self.port.close()
+        self.port = None
+
+    def start_bridge(self):
+        if not self.port:
+            self.plug()
+        (self.site.state / "bridge.json").unlink(missing_ok=True)
+        bridge = self.start("bridge", "--serial", self.port.path)
+        eventually(lambda: self.status().get("ports", {}).get(self.port.path))
+        return bridge
+
+    def status(self):
+        path = self.site.state / "bridge.json"
+        return json.loads(path.read_text()) if path.exists() else {}
+
+    def udp(self, datagram):
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
+            sender.sendto(datagram, ("127.0.0.1", self.site.file.bridge.udp_port))
+
+    def windows(self, node):
+        with ZoneStore(self.site.store(node)) as store:
+            return store.own_windows()
+
+    def labels(self, node):
+        with ZoneStore(self.site.store(node)) as store:
+            return store.labels()

@@ -1,0 +1,133 @@
+import csv
+import io
+import json
+import shutil
+import sqlite3
+import tomllib
+
+import pytest
+from helpers import ROOT, cli
+
+from mibes.errors import MibesError
+from mibes.site import load_site
+from mibes.store import ZoneStore
+from mibes_cli.control import APP
+from mibes_lab.ward.floor import LAYOUT
+
+HOSTILE = "=<script>$x$"
+
+
+@pytest.fixture(scope="module")
+def trained(recording, tmp_path_factory):
+    folder = shutil.copytree(recording, tmp_path_factory.mktemp("train") / "data")
+    (folder / "rooms.csv").write_text((folder / "rooms.csv").read_text().replace("Bathroom", HOSTILE))
+    cli(
+        "train", "room", "--data", folder, "--out", folder.parent / "out", "--rounds", 5, "--set", "steps=120"
+    )
+    return folder, folder.parent / "out"
+
+
+def test_train_scores_the_federation_beside_its_baselines(trained):
+    result = json.loads((trained[1] / "result.json").read_text())
+    assert (result["task"], result["data"], result["leaks"]) == ("room", "simulated", [])
+    assert list(result["methods"]) == ["federated", "rule", "local", "pooled"]
+    assert result["methods"]["federated"]["accuracy"] > result["methods"]["rule"]["accuracy"] + 0.2
+    assert len(list((trained[1] / "checkpoints").iterdir())) == 5
+
+
+def test_the_report_is_self_contained_and_names_stay_text(trained):
+    page = (trained[1] / "report.html").read_text()
+    assert page.count("<svg") == 2
+    assert "=&lt;script&gt;$x$" in page
+    assert "The data is simulated" in page
+    assert not any(outside in page for outside in ("<script", "<link", "<img", 'href="http'))
+
+
+def test_predict_needs_no_labels_and_answers_every_second(trained, tmp_path):
+    shutil.copytree(trained[0], tmp_path / "bare", ignore=shutil.ignore_patterns("rooms*"))
+    rows = list(csv.DictReader(io.StringIO(cli("predict", trained[1], "--data", tmp_path / "bare").stdout)))
+    assert [int(row["time_s"]) for row in rows if row["walk"] == "walk-2"] == list(range(1, 481))
+    assert f"'{HOSTILE}" in {row["room"] for row in rows}
+
+
+def test_status_with_the_papers_inputs_learns_the_leak_and_says_so(paper_log, tmp_path):
+    cli(
+        "train",
+        "status",
+        "--data",
+        paper_log,
+        "--out",
+        tmp_path,
+        "--rounds",
+        3,
+        "--set",
+        "inputs=paper",
+        "--set",
+        "epochs=30",
+    )
+    result = json.loads((tmp_path / "result.json").read_text())
+    assert result["leaks"] == ["seq"]
+    assert result["methods"]["federated"]["auroc"] > 0.8
+    lines = cli("predict", tmp_path, "--data", paper_log).stdout.splitlines()
+    assert (lines[0], len(lines)) == ("row,probability,status", 901)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("train", "weather", "--data", "x"), "Unknown task 'weather'"),
+        (("train", "room"), "either --data or --site"),
+        (
+            ("train", "room", "--data", "x", "--set", "beta=2"),
+            "beta: Input should be less than or equal to 1",
+        ),
+        (("predict", ".", "--data", "x"), "no model here"),
+        (("inspect", "absent.csv"), "absent.csv: cannot be read"),
+        (("bridge",), "Make a site with `mibes init"),
+    ],
+)
+def test_mistakes_get_a_plain_message(tmp_path, arguments, message):
+    assert message in cli(*arguments, ok=False, cwd=tmp_path).stderr
+
+
+def test_a_seed_gives_the_same_simulation_and_real_files_are_not_overwritten(tmp_path):
+    for name in ("a.csv", "b.csv"):
+        cli("simulate", tmp_path / name, "--walks", 2, "--minutes", 1)
+    assert (tmp_path / "a.csv").read_text() == (tmp_path / "b.csv").read_text()
+    (tmp_path / "real.csv").write_text("precious")
+    cli("simulate", tmp_path / "real.csv", "--minutes", 1, ok=False)
+    assert (tmp_path / "real.csv").read_text() == "precious"
+
+
+def test_init_writes_the_simulated_wards_site_and_keeps_its_keys(tmp_path):
+    cli("init", tmp_path)
+    keys = {path: path.read_bytes() for path in (tmp_path / "secrets").rglob("*.key")}
+    cli("init", tmp_path)
+    assert load_site(tmp_path).layout == LAYOUT
+    assert len(keys) == 5
+    assert all(path.read_bytes() == key and path.stat().st_mode & 0o077 == 0 for path, key in keys.items())
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"anchors": {"ANCHOR_A": {"room": "Attic"}}}, "unknown room 'Attic'"),
+        ({"bridge": {"speed": 9600}}, "bridge.speed: there is no such setting"),
+        ({"broker": {"host": "broker.example"}}, "needs a username and a password"),
+        ({"zones": {"a/#": {}}}, "should match pattern"),
+        ({"version": 99}, "is in format 99"),
+    ],
+)
+def test_a_wrong_site_file_is_explained(ward, changes, message):
+    with pytest.raises(MibesError, match=message):
+        ward.change(**changes)
+
+
+def test_a_store_from_a_later_release_is_left_alone(tmp_path):
+    sqlite3.connect(tmp_path / "zone.db").execute("PRAGMA user_version = 99")
+    with pytest.raises(MibesError, match="from a newer MIBES"):
+        ZoneStore(tmp_path / "zone.db")
+
+
+def test_the_bundled_app_is_the_one_in_pyproject():
+    assert tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["flwr"]["app"] == APP

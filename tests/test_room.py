@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from helpers import T0
+
+from gateway_bridge.couriers import LocalCourier
+from gateway_bridge.dispatch import Dispatch
+from gateway_bridge.labels import import_labels
+from gateway_bridge.spool import Spool
+from mibes import tracks
+from mibes.plan import Plan
+from mibes.store import ZoneStore
+from mibes.tasks import get_task, make_settings
+from mibes.tasks.room.decoding import Decoder, StrongestSignal
+from mibes_lab.methods import held_out_examples, logits_of, run_in_process
+from mibes_lab.simulate import as_recording, simulate_walks
+
+task = get_task("room")
+
+
+def plan_for(layout, **options):
+    return Plan("room", layout, make_settings("room", {}), **options)
+
+
+def test_features_from_the_zones_stores_equal_those_from_the_whole_recording(ward):
+    recording = as_recording(simulate_walks(seed=5, walks=2, minutes=10, loss=0.6))
+    walks, plan = recording.timeline(T0), plan_for(recording.layout)
+    with Spool(ward.site) as spool:
+        dispatch = Dispatch(ward.site, spool)
+        for window in (window for walk in walks for window in walk.windows):
+            dispatch.add(window)
+        dispatch.flush()
+        LocalCourier(ward.site, spool, ward.site.layout.nodes).deliver()
+    import_labels(ward.site, [label for walk in walks for label in walk.labels])
+    whole = task.examples(tracks.as_dataset(recording).whole, plan)
+    for place, node in enumerate(plan.layout.nodes):
+        with ZoneStore(ward.site.store(node)) as store:
+            own = task.examples(task.load(store), plan)
+        own, expected = own.select(own.trainable), whole.select(whole.trainable & (whole.node == place))
+        assert len(own) > 100
+        assert np.array_equal(own.label, expected.label)
+        assert np.array_equal(task.inputs(own, plan), task.inputs(expected, plan))
+
+
+def test_features_look_only_backwards():
+    seconds = simulate_walks(seed=5, walks=1, minutes=2)["walk-1"]
+    short, full = (tracks.as_dataset(as_recording({"w": part})) for part in (seconds[:50], seconds))
+    early, both = (
+        task.inputs(task.examples(d.whole, plan_for(d.layout)), plan_for(d.layout)) for d in (short, full)
+    )
+    assert np.array_equal(early, both[: len(early)])
+
+
+def test_the_answer_changes_only_for_a_clear_lead():
+    decoder, rooms = Decoder(np.float32([1, 0]), smoothing=1, margin=0.4), []
+    for second_room in (0.6, 0.69, 0.75, 0.4, 0.2):
+        decoder.step(np.float32([1 - second_room, second_room]))
+        rooms.append(decoder.room)
+    assert rooms == [0, 0, 1, 1, 0]
+
+
+def test_the_rule_smooths_each_advert_and_drops_a_dead_anchor():
+    rule = StrongestSignal(2)
+    rule.step(np.float32([[-60, -70], [1, 1], [0, 0]]))
+    rule.step(np.float32([[-76, -70], [2, 1], [0, 0]]))
+    assert (rule.levels_dbm, rule.anchor) == ([-67, -70], 0)  # -60, then -64, then -67
+    rule.step(np.float32([[0, -70], [0, 1], [1, 0]]))
+    assert rule.anchor == 1
+
+
+def test_a_real_house_is_learned_even_with_an_anchor_dead(data):
+    dataset = task.read([data / "rooms/sphere-a", data / "rooms/sphere-dead-anchor"])
+    plan = plan_for(dataset.layout, hold_out=tuple(dataset.groups[-2:]))
+    state, examples = run_in_process(dataset.nodes, plan), held_out_examples(dataset, plan)
+    alive, dead = (examples.select(examples.group == walk) for walk in plan.hold_out)
+    assert task.metrics(task.rule_tally(alive, plan), plan)["accuracy"] == pytest.approx(0.63, abs=0.01)
+    assert task.metrics(task.tally(alive, logits_of(state, alive), plan), plan)["accuracy"] > 0.96
+    assert task.metrics(task.tally(dead, logits_of(state, dead), plan), plan)["accuracy"] > 0.7
