@@ -1,6 +1,8 @@
 """Turn one cell of text into a value, or say why not. Live lines and saved files share these."""
 
 import math
+import re
+from unicodedata import normalize
 
 from mibes.errors import Rejected
 from mibes.records import MAX_TAG, plausible_rssi
@@ -21,7 +23,9 @@ def is_blank(text: str) -> bool:
 
 def number(text: str, column: str) -> float:
     try:
-        value = float(text.replace("−", "-"))
+        value = float(
+            text if text.isascii() else re.sub(r"\s", "", normalize("NFKC", text)).replace("−", "-")
+        )
     except ValueError:
         value = math.nan
     if not math.isfinite(value) or "_" in text:
@@ -54,10 +58,10 @@ def rssi(text: str, column: str = "rssi") -> float:
 
 
 def name(text: str, column: str) -> str:
-    text = " ".join(text.split())
+    text = normalize("NFC", " ".join(text.split()))
     if "\ufffd" in text:
         raise Rejected(f"bad_{column}", f"{column} {quoted(text)} is not UTF-8; save the file as CSV UTF-8")
-    if not 0 < len(text) <= MAX_NAME or not text.isprintable():
+    if not 0 < len(text) <= MAX_NAME or not text.replace("\u200d", "").replace("\u200c", "").isprintable():
         raise Rejected(
             f"bad_{column}", f"{column} {quoted(text)} is not a name of 1 to {MAX_NAME} characters"
         )
@@ -70,11 +74,11 @@ def for_spreadsheet(cell: object) -> object:
 
 
 class Spellings:
-    """Gives names that differ only in letter case the spelling that was seen first."""
+    """Gives names that differ only in letter case, width or a full stop the spelling that was seen first."""
 
     def __init__(self) -> None:
         self._first: dict[str, str] = {}
 
     def __call__(self, text: str, column: str) -> str:
         text = name(text, column)
-        return self._first.setdefault(text.casefold(), text)
+        return self._first.setdefault(normalize("NFKC", text).casefold().rstrip("."), text)

@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 
 from mibes import cells
-from mibes.errors import MibesError
+from mibes.errors import MibesError, Rejected
 from mibes.layout import MAX_ANCHORS, MAX_ROOMS, Anchor, Layout, zone_word
 from mibes.records import MAX_TAG, WINDOW_MS, Label, Reading, Window, plausible_rssi, summarise
 from mibes.simulated import is_simulated
@@ -246,7 +246,10 @@ def natural_order(name: str) -> list[int | str]:
 
 def _tag_number(tag: str, tags: list[str]) -> int:
     """Tags that are named, by address for example, are numbered down from the top of the range."""
-    return int(tag) if tag.isdecimal() and int(tag) <= MAX_TAG else MAX_TAG - tags.index(tag)
+    try:
+        return cells.tag(tag, "tag")
+    except Rejected:
+        return MAX_TAG - tags.index(tag)
 
 
 def read_intervals(table: Table) -> list[tuple[int, int]]:

@@ -21,7 +21,7 @@ MAX_LINE = 8192
 DELIMITERS = ";\t|,"  # in a tie the comma loses, as it may be a decimal mark
 # The time that the Arduino IDE's and PlatformIO's serial monitors put before each line.
 MONITOR_STAMP = re.compile(r"^\d\d:\d\d:\d\d[.:]\d{3} -?> ")
-NUMBER = re.compile(r"[-+−]?\d[\d.,]*")
+NUMBER = re.compile(r"[-+−]?\d[\d.,]*([eE][-+]?\d+)?")
 DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+")
 GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -106,7 +106,7 @@ def read_table(path: Path, columns: Sequence[Column]) -> Table:
             if (
                 list(places.items()) == list(usual.items())[:width]
             ):  # later rows may be longer than the header
-                places, width = usual, len(columns)
+                places, width = usual, max(width, len(columns))
             continue
         started = bool(table.headings or table.lines or table.rejected)
         if filled < 2 or numbers < min(numeric, 1 if started else 2):

@@ -3,9 +3,11 @@
 from importlib.resources import files
 from pathlib import Path
 
+import tomli_w
+
 from mibes.files import write_atomically
 from mibes.site import Site, load_site
-from mibes_cli.keys import make_missing_keys
+from mibes_cli.keys import ca_file, make_missing_keys
 
 
 def init_site(root: Path, text: str | None = None) -> Site:
@@ -17,4 +19,15 @@ def init_site(root: Path, text: str | None = None) -> Site:
     site = load_site(root)
     make_missing_keys(site)
     site.state.mkdir(mode=0o700, exist_ok=True)
+    flower_home(site)
     return site
+
+
+def flower_home(site: Site) -> Path:
+    """With FLWR_HOME set to this, plain `flwr` commands reach the site's SuperLink."""
+    home = site.state / "flower"
+    connection = {"address": f"127.0.0.1:{site.file.server.port}", "root-certificates": str(ca_file(site))}
+    write_atomically(
+        home / "config.toml", tomli_w.dumps({"superlink": {"default": "site", "site": connection}}).encode()
+    )
+    return home

@@ -2,28 +2,15 @@
 
 import logging
 import threading
-from pathlib import Path
-
-import tomli_w
 
 from mibes.errors import MibesError
-from mibes.files import write_atomically
 from mibes.site import Site
 from mibes_cli.control import Control
 from mibes_cli.keys import ca_file, make_missing_keys
+from mibes_cli.new_site import flower_home
 from mibes_cli.processes import Child, Children, is_listening
 
 log = logging.getLogger(__name__)
-
-
-def flower_home(site: Site) -> Path:
-    """With FLWR_HOME set to this, plain `flwr` commands reach the site's SuperLink."""
-    home = site.state / "flower"
-    connection = {"address": f"127.0.0.1:{site.file.server.port}", "root-certificates": str(ca_file(site))}
-    write_atomically(
-        home / "config.toml", tomli_w.dumps({"superlink": {"default": "site", "site": connection}}).encode()
-    )
-    return home
 
 
 def run_server(site: Site, stopping: threading.Event) -> None:

@@ -43,6 +43,8 @@ SAVED = {
     "bom-and-crlf": "\ufeff" + text([HEADER, *ROWS], end="\r\n"),
     "blank-rows": "\n" + CLEAN.replace("\n", "\n,,,,,,\n\n"),
     "title": "Ward 3, trial of 5 January\n" + CLEAN,
+    "a-column-of-notes": text([[*HEADER, "readings", "notes"], *([*row, "", "ok"] for row in ROWS)]),
+    "grouped-digits": CLEAN.replace("1767600", "1\u202f767\u202f600\u202f"),
     "quoted": text([[f'"{cell}"' for cell in row] for row in [HEADER, *ROWS]]),
     "repeated-header": text([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
     "boot-noise": b"\xff\xfeets Jul 29 2019 12:21:46\r\nrst:0x1 (POWERON_RESET),boot:0x13\r\n"
