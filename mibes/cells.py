@@ -22,10 +22,9 @@ def is_blank(text: str) -> bool:
 
 
 def number(text: str, column: str) -> float:
+    plain = text if text.isascii() else re.sub(r"\s", "", normalize("NFKC", text)).replace("−", "-")
     try:
-        value = float(
-            text if text.isascii() else re.sub(r"\s", "", normalize("NFKC", text)).replace("−", "-")
-        )
+        value = float(plain)
     except ValueError:
         value = math.nan
     if not math.isfinite(value) or "_" in text:
