@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test firmware-test lint
 
 demo: .venv/installed
 	$(BIN)/mibes demo $(ARGS)
 
+# The firmware's tests are among these.
 test: .venv/installed
 	$(BIN)/pytest $(ARGS)
+
+firmware-test:
+	$(MAKE) -s -j2 -C esp32 test
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,126 +1,194 @@
-"""The bridge's main loop: ports to intake to spool."""
+"""The bridge's main loop. It alone touches the engine; every other thread hands it jobs."""
 
-import fcntl
-import json
 import logging
 import math
 import queue
-import sqlite3
 import threading
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import Any, TypeVar
 
-from gateway_bridge.couriers import run_couriers
+from gateway_bridge.alarms.keeper import Keeper
+from gateway_bridge.alarms.requests import Request
+from gateway_bridge.announcing import Announcer, last_will
+from gateway_bridge.clock import Now
+from gateway_bridge.couriers import Couriers
 from gateway_bridge.dispatch import Dispatch
+from gateway_bridge.engine import Engine
+from gateway_bridge.escalation import Escalation
+from gateway_bridge.feed import Feed
 from gateway_bridge.intake import Intake
-from gateway_bridge.ports import Arrival, Port, SerialPort, UdpPort
-from gateway_bridge.spool import Spool
-from mibes.errors import MibesError
-from mibes.files import write_atomically
-from mibes.records import Window
+from gateway_bridge.sightings import Batch
+from gateway_bridge.udp import Address, UdpPort
+from mibes.links import open_link
+from mibes.pacing import Every
+from mibes.ports import Port, SerialPort
 from mibes.site import Site
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
-FLUSH_S = 0.25
-STATUS_S = 1.0
-MAX_ARRIVALS = 512
-
-
-def status_path(site: Site) -> Path:
-    return site.state / "bridge.json"
+TICK_S = 0.25
+MAX_JOBS = 32  # a sender that is ahead waits outside, so an alarm from another is never far back
+PORT_GRACE_S = 10.0
+SUBSCRIPTIONS = ("nodes/+/health", "nodes/+/anchor", "models/+", "runs/+", "simulator/tags")
 
 
 class Bridge:
-    def __init__(self, site: Site, spool: Spool, serial_path: str | None, stop: threading.Event) -> None:
-        settings = site.file.bridge
-        self._site, self._spool, self._stop = site, spool, stop
-        self._intake, self._dispatch = Intake(site.file), Dispatch(site, spool)
-        self._arrivals: queue.Queue[Arrival] = queue.Queue(MAX_ARRIVALS)
-        self._ports: list[Port] = [UdpPort(str(settings.udp_host), settings.udp_port, self._arrivals, stop)]
-        if path := serial_path or settings.serial:
-            self._ports.append(SerialPort(path, settings.baud, self._arrivals, stop))
-        self._in_alarm: set[int] = set()
+    def __init__(self, site: Site, serial_path: str | None, stop: threading.Event) -> None:
+        now, settings = Now.read(), site.file.bridge
+        self.site, self.stop, self.feed = site, stop, Feed()
+        self.intake, self.dispatch, self.couriers = (
+            Intake(site.file, site.radio_key()),
+            Dispatch(site),
+            Couriers(site),
+        )
+        self._keeper = Keeper(site, now)
+        self.engine = Engine(site, self._keeper.book, self._keeper.memory, now)
+        self.link = open_link(site, [site.topics.of(topic) for topic in SUBSCRIPTIONS], last_will(site))
+        self._announcer = Announcer(self.engine, self.link) if site.file.broker else None
+        self._escalation = Escalation(site, self.engine.book)
+        self._jobs: queue.Queue[Callable[[], object]] = queue.Queue(MAX_JOBS)
+        self._linked_s = now.monotonic_s
+
+        self._udp = UdpPort((str(settings.udp_host), settings.udp_port), self._on_datagram, stop)
+        path = serial_path or settings.serial
+        self._serial = SerialPort(path, settings.baud, self._on_serial, stop) if path else None
+        self.ports: dict[str, Port] = {"udp": self._udp} | ({"serial": self._serial} if self._serial else {})
+
+    # For other threads
+
+    def submit(self, job: Callable[[], object]) -> None:
+        self._jobs.put(job)
+
+    def call(self, job: Callable[[Now], T]) -> T:
+        """Run `job` on the main loop, and return once what it changed has been shown and saved."""
+        outcome: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                result = job(Now.read())
+                self._settle()
+                outcome.set_result(result)
+            except Exception as error:  # noqa: BLE001 (raised again in the caller's thread)
+                outcome.set_exception(error)
+
+        self._jobs.put(run, timeout=5)
+        return outcome.result(timeout=5)
+
+    def act(self, request: Request) -> None:
+        self.call(partial(self.engine.act, request))
+
+    def _on_serial(self, chunk: bytes) -> None:
+        now, port = Now.read(), self._serial
+        self._yield_to_dispatch()
+        if chunk and port:
+            self.submit(lambda: self.take(self.intake.from_serial(chunk, now), port.send, now))
+        else:
+            self.submit(self.intake.serial_lost)
+
+    def _on_datagram(self, datagram: bytes, sender: Address) -> None:
+        now, reply = Now.read(), partial(self._udp.send, address=sender)
+        self.submit(lambda: self.take(self.intake.from_udp(datagram, sender[0], now), reply, now))
+
+    def _yield_to_dispatch(self) -> None:
+        """Slow a replay that outruns the disk. It is a pause, not a wait, so a disk that hangs stops nothing."""
+        if self.dispatch.is_busy():
+            time.sleep(0.02)
+
+    # On the main loop
 
     def run(self) -> None:
-        for port in self._ports:
-            port.start()
-        flush_at_s = status_at_s = 0.0
-        while (
-            not self._stop.is_set()
-            or any(port.is_alive() for port in self._ports)
-            or not self._arrivals.empty()
-        ):
-            with suppress(queue.Empty):
-                self._take(self._arrivals.get(timeout=0.05))
-            if (now_s := time.monotonic()) >= flush_at_s:
-                self._pass_on(self._intake.close_due(now_s))
-                self._dispatch.flush()
-                flush_at_s = now_s + FLUSH_S
-            if now_s >= status_at_s:
-                self.write_status()
-                status_at_s = now_s + STATUS_S
-        self._pass_on(self._intake.close_due(math.inf))
-        self._dispatch.flush()
+        """Until `stop` is set. Everything read by then is stored or spooled."""
+        with ExitStack() as stack:
+            stack.enter_context(self.link)
+            stack.callback(self._keeper.close)
+            stack.callback(self._escalation.close)
+            for worker in (self.couriers, self.dispatch):
+                worker.start()
+                stack.callback(worker.stop)
+            for port in self.ports.values():
+                port.start()
+            ticks = Every(TICK_S)
+            while (
+                not self.stop.is_set() or self._jobs.qsize() or any(p.is_alive() for p in self.ports.values())
+            ):
+                with suppress(queue.Empty):
+                    self._guarded(self._jobs.get(timeout=0.05))
+                if ticks.due():
+                    self._guarded(self._tick)
+            self.dispatch.add(self.intake.close_due(math.inf))
 
-    def _take(self, arrival: Arrival) -> None:
-        if arrival.data is None:
-            self._intake.serial_lost()
-        elif arrival.sender is None:
-            self._pass_on(self._intake.from_serial(arrival.data, arrival.now))
-        else:
-            self._pass_on(self._intake.from_udp(arrival.data, arrival.sender, arrival.now))
+    def _guarded(self, job: Callable[[], object]) -> None:
+        try:
+            job()
+        except Exception:  # a bug in one job must not take the ward's alarms with it
+            log.exception("Internal error")
+            self.engine.health.passing("bug", "The bridge had an internal error. See its log.", Now.read())
+            self._settle()
 
-    def _pass_on(self, windows: list[Window]) -> None:
-        for window in windows:
-            if window.status and (window.tag not in self._in_alarm or not window.readings):
-                log.warning(
-                    "EMERGENCY: tag %d, strongest at %r in %r.", window.tag, window.anchor, window.zone
-                )
-            (self._in_alarm.add if window.status else self._in_alarm.discard)(window.tag)
-            self._dispatch.add(window)
+    def take(self, batch: Batch, reply: Callable[[bytes], object], now: Now) -> None:
+        windows = self.engine.take(batch, now)
+        for line in batch.replies + (batch.receipts if self._settle() else []):
+            reply(line)
+        self.dispatch.add(windows)
 
-    def write_status(self) -> dict[str, object]:
-        status: dict[str, object] = {
-            "ports": {port.name: port.is_open for port in self._ports},
-            "accepted": self._intake.accepted,
-            "rejected": self._intake.rejected,
-            "flawed": self._intake.flawed,
-            "windows": self._dispatch.windows,
-            "pending": self._dispatch.pending,
-            "unplaced": self._dispatch.unplaced,
-            "dropped": self._dispatch.dropped,
-            "trouble": self._dispatch.trouble,
+    def _settle(self) -> bool:
+        """Show and send what has changed, and only then wait for the disk. True if all of it is there."""
+        now, book = Now.read(), self.engine.book
+        changes, memories = self.engine.take_changes()
+        if book.redraw:
+            book.redraw = False
+            self.feed.show(book, now, changes)
+            if self._announcer:
+                self._announcer.alarms(changes)
+        self.dispatch.labels += self.engine.labels
+        self.engine.labels.clear()
+        return self._keeper.save(changes, memories, now)
+
+    def _tick(self) -> None:
+        now = Now.read()
+        self.dispatch.add(self.engine.take(Batch(windows=self.intake.close_due(now.monotonic_s)), now))
+        self.engine.tick(now)
+        self._escalation.tick(now)
+        self._check_self(now)
+        self._settle()
+        if self.feed.beats.due():
+            self.feed.show(self.engine.book, now, [])
+            if self._announcer:
+                self._announcer.tick()
+
+    def _check_self(self, now: Now) -> None:
+        fault, anchors = self.engine.book.fault, self.site.file.anchors.values()
+        uses_udp = (
+            not self._serial
+            or self.site.file.bridge.gateways
+            or any(a.unsigned or a.link != "gateway" for a in anchors)
+        )
+        for kind in ("serial", "udp", "console"):
+            port = self.ports.get(kind) if kind != "udp" or uses_udp else None
+            if port is None or port.closed_s is None:
+                fault(f"port:{kind}", None, now)
+            elif now.monotonic_s - port.closed_s >= PORT_GRACE_S:
+                advice = "Check the gateway's cable." if kind == "serial" else "Is another program using it?"
+                fault(f"port:{kind}", f"The bridge cannot open {port.name}. {advice}", now)
+        if self.link.connected or not self.site.file.broker:
+            self._linked_s = now.monotonic_s
+            fault("broker", None, now)
+        elif now.monotonic_s - self._linked_s >= PORT_GRACE_S:
+            fault("broker", "The broker cannot be reached. Records wait for it on the bridge.", now)
+        trouble = self._keeper.trouble or self.dispatch.trouble or self.couriers.trouble
+        fault("disk", trouble and f"The bridge cannot write to its disk ({trouble}). Alarms still work.", now)
+
+    def status(self) -> dict[str, Any]:
+        return {
+            "ports": {port.name: port.closed_s is None for port in self.ports.values()},
+            "accepted": self.intake.accepted,
+            "rejected": dict(self.intake.rejected),
+            "flawed": dict(self.intake.flawed),
+            **{name: getattr(self.dispatch, name) for name in ("windows", "pending", "unplaced", "dropped")},
+            "spooled": self.couriers.backlog,
         }
-        with suppress(OSError, sqlite3.Error):  # a full disk is reported by the dispatch
-            status["spooled"] = self._spool.backlog()
-            write_atomically(status_path(self._site), json.dumps(status).encode())
-        return status
-
-
-def run_bridge(site: Site, serial_path: str | None, stop: threading.Event) -> None:
-    """Until `stop` is set. Everything read by then is stored or spooled."""
-    drained = threading.Event()
-    with Spool(site) as spool, _only_bridge(site), ThreadPoolExecutor(1) as pool:
-        bridge = Bridge(site, spool, serial_path, stop)
-        couriers = pool.submit(run_couriers, site, drained)
-        couriers.add_done_callback(lambda _: stop.set())
-        try:
-            bridge.run()
-        finally:
-            drained.set()
-        couriers.result()
-        log.info("Stopped: %s", json.dumps(bridge.write_status()))
-
-
-@contextmanager
-def _only_bridge(site: Site) -> Iterator[None]:
-    with (site.state / "bridge.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise MibesError(f"{site.root}: a bridge is already running for this site.") from None
-        yield

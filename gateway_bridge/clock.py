@@ -11,6 +11,7 @@ from mibes.times import UNIX_UNTIL_S, iso_seconds, unix_seconds
 WRAP_MS = 2**32  # `millis()` starts again after 49.7 days
 REORDER_MS = 3000  # further back than this, the device has rebooted
 LAG_MS = 60_000  # this far behind the bridge, it rebooted unseen
+EARLY_MS = 500
 DRIFT_PERIOD_MS = 600_000
 MAX_DRIFT_MS = 1000  # more in one period is a fast or slow replay, not a crystal
 RECENT_UNIX_S = 1.5e9
@@ -23,6 +24,9 @@ class Now(NamedTuple):
     @classmethod
     def read(cls) -> "Now":
         return cls(time.monotonic(), time.time())
+
+    def monotonic_at(self, utc_ms: float) -> float:
+        return self.monotonic_s + utc_ms / 1000 - self.utc_s
 
 
 class SourceClock:
@@ -49,10 +53,19 @@ class SourceClock:
             raise Rejected("bad_timestamp", f"timestamp {cells.quoted(text)} is not a time")
         if self._is_unix_seconds(stamp, now):
             return round(stamp * 1000)
+        return self.uptime_to_utc_ms(stamp, now, live=False)
+
+    def uptime_to_utc_ms(self, stamp: float, now: Now, *, live: bool) -> int:
+        """A `live` line is known not to be a replay, so its time cannot lie in the future."""
         epoch_ms = (now.utc_s - now.monotonic_s) * 1000
         if not abs(epoch_ms - self._epoch_ms) < 2000:  # the first line, or this machine's clock was set
             self._epoch_ms = epoch_ms
-        return round(self._to_monotonic_ms(stamp, now.monotonic_s * 1000) + self._epoch_ms)
+        mapped_ms = self._to_monotonic_ms(stamp, now.monotonic_s * 1000)
+        if (
+            live and (early_ms := mapped_ms - now.monotonic_s * 1000) > EARLY_MS
+        ):  # the first line was a stale one
+            self._offset_ms, mapped_ms = self._offset_ms - early_ms, mapped_ms - early_ms
+        return round(mapped_ms + self._epoch_ms)
 
     def _is_unix_seconds(self, stamp: float, now: Now) -> bool:
         """For a few days of each 49.7, `millis()` looks like a Unix time. It runs 1,000 times as fast."""

@@ -5,14 +5,15 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import closing, nullcontext
 
 from gateway_bridge.spool import UNPLACED, Spool
 from mibes.broker import BrokerLink
-from mibes.deliveries import Delivery, inbox_topic, receipt_topic
+from mibes.deliveries import Delivery
 from mibes.errors import MibesError
+from mibes.pacing import Every
 from mibes.site import Site
-from mibes.store import ZoneStore
+from mibes.store import SWEEP_S, ZoneStore
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ class LocalCourier:
     def __init__(self, site: Site, spool: Spool, nodes: Iterable[str]) -> None:
         self._site, self._spool, self._nodes = site, spool, list(nodes)
         self._stores: dict[str, ZoneStore] = {}
-        self._complaints: dict[str, str] = {}
+        self.complaints: dict[str, str] = {}
 
     def deliver(self) -> int:
         """One pass over the nodes. Returns how many deliveries were stored."""
@@ -39,13 +40,19 @@ class LocalCourier:
                         self._stores[node] = ZoneStore(self._site.store(node))
                     self._stores[node].add(Delivery.model_validate_json(body))
                     self._spool.remove(node, delivery_id)
-                    self._complaints.pop(node, None)
+                    self.complaints.pop(node, None)
                     stored += 1
             except (MibesError, sqlite3.Error) as error:
-                if self._complaints.get(node) != str(error):
+                if self.complaints.get(node) != str(error):
                     log.error("Records for %s stay in the spool: %s", node, error)
-                self._complaints[node] = str(error)
+                self.complaints[node] = str(error)
         return stored
+
+    def expire(self) -> None:
+        now_ms = round(time.time() * 1000)
+        self._spool.expire(self._site.file.retention_days, now_ms)
+        for store in self._stores.values():
+            store.expire(self._site.file.retention_days, now_ms)
 
     def close(self) -> None:
         for store in self._stores.values():
@@ -56,8 +63,8 @@ class BrokerCourier:
     """The broker's own acknowledgement is not enough: it forgets on a restart, and a node may be away."""
 
     def __init__(self, site: Site, spool: Spool, link: BrokerLink) -> None:
-        self._site, self._spool, self._link = site.file.name, spool, link
-        self._nodes = {receipt_topic(site.file.name, node): node for node in site.layout.nodes}
+        self._topics, self._spool, self._link = site.topics, spool, link
+        self._nodes = {site.topics.from_node(node, "stored"): node for node in site.layout.nodes}
         self._sent_s: dict[str, dict[str, float]] = {node: {} for node in site.layout.nodes}
         self._silent: set[str] = set()
 
@@ -73,7 +80,7 @@ class BrokerCourier:
                 self._silent.add(node)
             for delivery_id, body in self._spool.waiting(node, 1 if node in self._silent else IN_FLIGHT):
                 if delivery_id not in sent_s:
-                    self._link.publish(inbox_topic(self._site, node), body)
+                    self._link.publish(self._topics.to_node(node, "inbox"), body)
                     sent_s[delivery_id] = now_s
         timeout_s = IDLE_S
         while receipt := self._link.receive(timeout_s):
@@ -89,25 +96,46 @@ def local_nodes(site: Site) -> list[str]:
     return [UNPLACED] if site.file.broker else [*site.layout.nodes, UNPLACED]
 
 
-def run_couriers(site: Site, stop: threading.Event) -> None:
+class Couriers(threading.Thread):
     """Until `stop`. Local stores then get what is left; the rest waits in the spool for the next start."""
-    with ExitStack() as stack:
-        spool = stack.enter_context(Spool(site))
-        local = LocalCourier(site, spool, local_nodes(site))
-        stack.callback(local.close)
-        remote = None
-        if site.file.broker:
-            link = stack.enter_context(BrokerLink(site, [receipt_topic(site.file.name, "+")]))
-            remote = BrokerCourier(site, spool, link)
-        while not stop.is_set():
-            try:
-                stored = local.deliver()
-                if remote:
-                    remote.deliver()
-                elif not stored:
-                    stop.wait(IDLE_S)
-            except sqlite3.Error as error:
-                log.error("The spool cannot be used: %s. Trying again.", error)
-                stop.wait(5)
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(name="couriers", daemon=True)
+        self.trouble = ""
+        self.backlog: dict[str, int] | None = None
+        self._site, self._stopping = site, threading.Event()
+        self._link = BrokerLink(site, [site.topics.from_node("+", "stored")]) if site.file.broker else None
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.join()
+
+    def run(self) -> None:
+        with self._link or nullcontext():
+            while True:
+                try:
+                    with (
+                        Spool(self._site) as spool,
+                        closing(LocalCourier(self._site, spool, local_nodes(self._site))) as local,
+                    ):
+                        self._carry(spool, local)
+                except (MibesError, sqlite3.Error) as error:
+                    self.trouble = str(error)
+                if self._stopping.wait(1):
+                    return
+
+    def _carry(self, spool: Spool, local: LocalCourier) -> None:
+        remote = BrokerCourier(self._site, spool, self._link) if self._link else None
+        sweeps, counts = Every(SWEEP_S, at_once=False), Every(0.25)
+        while not self._stopping.is_set():
+            stored = local.deliver()
+            if remote:
+                remote.deliver()
+            elif not stored:
+                self._stopping.wait(IDLE_S)
+            if sweeps.due():
+                local.expire()
+            if counts.due():
+                self.backlog, self.trouble = spool.backlog(), next(iter(local.complaints.values()), "")
         while local.deliver():
             pass

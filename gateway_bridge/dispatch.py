@@ -1,63 +1,91 @@
-"""Sort windows by node, and put them in the spool in batches."""
+"""Sort windows by node and put them in the spool, on a thread of its own so that no disk delays an alarm."""
 
 import logging
 import sqlite3
-from collections import defaultdict
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterable
 
 from gateway_bridge.spool import UNPLACED, Spool
-from mibes.records import Window
+from mibes.errors import MibesError
+from mibes.records import Label, Window
 from mibes.site import Site
 from mibes.zoning import Zoning
 
 log = logging.getLogger(__name__)
 
-MAX_PENDING = 50_000  # windows held in memory while the disk refuses them
+FLUSH_S = 0.25
+BUSY = 5000  # with this many waiting, a fast sender is slowed down
+MAX_WAITING = 50_000  # windows held in memory while the disk refuses them
 
 
-class Dispatch:
-    def __init__(self, site: Site, spool: Spool) -> None:
-        self.windows = 0
-        self.unplaced = 0
-        self.dropped = 0
+class Dispatch(threading.Thread):
+    def __init__(self, site: Site) -> None:
+        super().__init__(name="dispatch", daemon=True)
+        self.windows = self.spooled = self.unplaced = self.dropped = 0
         self.trouble = ""
-        self._layout, self._spool, self._spool_mb = site.layout, spool, site.file.bridge.spool_mb
-        self._zoning = Zoning()
-        self._pending: defaultdict[str, list[tuple[Window, bool]]] = defaultdict(list)
-        self.pending = 0
+        self.labels: deque[Label] = deque()
+        self._site, self._zoning, self._stopping = site, Zoning(), threading.Event()
+        self._waiting: deque[Window] = deque()
+        self._routed: defaultdict[str, list[tuple[Window, bool]]] = defaultdict(list)
 
-    def add(self, window: Window) -> None:
-        self.windows += 1
-        if self.pending >= MAX_PENDING * (1 + window.status):  # alarms have room of their own
-            self.dropped += 1
-            return
-        node = self._layout.node_for(window.anchor, window.zone)
+    @property
+    def pending(self) -> int:
+        return self.windows - self.spooled - self.dropped
+
+    def add(self, windows: Iterable[Window]) -> None:
+        for window in windows:
+            self.windows += 1
+            if len(self._waiting) < MAX_WAITING * (1 + window.status):  # alarms have room of their own
+                self._waiting.append(window)
+            else:
+                self.dropped += 1
+
+    def is_busy(self) -> bool:
+        return BUSY < len(self._waiting) < MAX_WAITING and not self.trouble
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.join()
+
+    def run(self) -> None:
+        while True:
+            try:
+                with Spool(self._site) as spool:
+                    while self._waiting or self.labels or self._routed or not self._stopping.is_set():
+                        self.flush(spool)
+                        self.trouble = ""
+                        time.sleep(0 if len(self._waiting) > 1000 else FLUSH_S)
+            except (MibesError, sqlite3.Error) as error:
+                self.trouble = str(error)
+            if self._stopping.wait(1):
+                return
+
+    def flush(self, spool: Spool) -> None:
+        """If this raises, the windows stay in memory for the next try."""
+        if not self._routed:
+            for _ in range(min(len(self._waiting), BUSY)):
+                self._route(self._waiting.popleft())
+        if self._routed:
+            if spool.size_mb() >= self._site.file.bridge.spool_mb:
+                raise MibesError(f"the spool has reached spool_mb = {self._site.file.bridge.spool_mb}")
+            spool.add_windows(self._routed)
+            self.spooled += sum(own for routed in self._routed.values() for _, own in routed)
+            self._routed.clear()
+        while self.labels:
+            spool.add_labels([self.labels[0]])
+            self.labels.popleft()
+
+    def _route(self, window: Window) -> None:
+        node = self._site.layout.node_for(window.anchor, window.zone)
         if node is None:
-            self.unplaced += 1
+            node, self.unplaced = UNPLACED, self.unplaced + 1
             if self.unplaced.bit_count() == 1:
                 log.warning(
-                    "Anchor %r in zone %r is not in the site file; kept in %s.db.",
+                    "Anchor %r in zone %r is not in the site file; see %s.db.",
                     window.anchor,
                     window.zone,
-                    UNPLACED,
+                    node,
                 )
-        routed = list(self._zoning.route(window, node or UNPLACED))
-        self._pending[node or UNPLACED] += routed
-        self.pending += len(routed)
-
-    def flush(self) -> None:
-        """If the disk refuses, the windows stay in memory for the next try."""
-        if not self._pending:
-            return
-        trouble = ""
-        try:
-            if self._spool.size_mb() < self._spool_mb:
-                self._spool.add_windows(self._pending)
-                self._pending.clear()
-                self.pending = 0
-            else:
-                trouble = f"the spool has reached spool_mb = {self._spool_mb}"
-        except sqlite3.Error as error:
-            trouble = f"the spool cannot be written: {error}"
-        if trouble and trouble != self.trouble:
-            log.error("Windows are held in memory, up to %d: %s.", MAX_PENDING, trouble)
-        self.trouble = trouble
+        self._routed[node] += self._zoning.route(window, node)

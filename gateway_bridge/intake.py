@@ -1,90 +1,170 @@
-"""Lines and datagrams in, windows out. No I/O happens here, and no input raises."""
+"""Lines and datagrams in; sightings, windows and replies out. No I/O happens here, and no input raises."""
 
 import logging
+import re
 from collections import Counter, defaultdict
 
+from gateway_bridge import signed
 from gateway_bridge.clock import Now, SourceClock
-from gateway_bridge.framing import LineFramer
 from gateway_bridge.reports import Report, Windows, parse_plain_report
-from mibes import cells
+from gateway_bridge.sightings import (
+    ALARM,
+    UNCONFIRMED,
+    UNKNOWN_AGE_MS,
+    AnchorBeat,
+    Batch,
+    GatewayBeat,
+    Origin,
+    Sighting,
+)
+from mibes import cells, seals
 from mibes.errors import Rejected
-from mibes.records import Window
-from mibes.rows import Row, parse_row
+from mibes.framing import LineFramer
+from mibes.records import Window, plausible_rssi
+from mibes.rows import MAX_PACKETS, PAPER_COLUMNS, Row, parse_row
 from mibes.site import SiteFile
 from mibes.tables import split
 
 log = logging.getLogger(__name__)
 
+CHECKSUM = re.compile(r",\*[0-9a-f]{4}$")
+UNVERIFIED = {"bad_signature", "no_key", "unsigned", "unlisted_sender", "wrong_address"}
+
 
 class Intake:
-    def __init__(self, site: SiteFile) -> None:
+    def __init__(self, site: SiteFile, site_key: bytes | None = None) -> None:
         self.accepted = 0
         self.rejected: Counter[str] = Counter()
         self.flawed: Counter[str] = Counter()  # kept, without the part named
+        self._site_key = site_key
         self._gateways = {str(address) for address in site.bridge.gateways}
         self._anchors = {name.casefold(): anchor for name, anchor in site.anchors.items()}
         self._serial = LineFramer(self.rejected)
-        self._clocks: defaultdict[str, SourceClock] = defaultdict(SourceClock)  # only for listed senders
+        # These two grow only with senders that are listed or hold a key.
+        self._clocks: defaultdict[str, SourceClock] = defaultdict(SourceClock)
+        self._sessions: defaultdict[str, signed.Session] = defaultdict(signed.Session)
         self._windows = Windows()
 
-    def from_serial(self, chunk: bytes, now: Now) -> list[Window]:
-        return [window for line in self._serial.feed(chunk) for window in self._take(line, None, now)]
+    def from_serial(self, chunk: bytes, now: Now) -> Batch:
+        return self._take(self._serial.feed(chunk), None, now)
 
     def serial_lost(self) -> None:
         self._serial.reset()
 
-    def from_udp(self, datagram: bytes, sender: str, now: Now) -> list[Window]:
+    def from_udp(self, datagram: bytes, sender: str, now: Now) -> Batch:
+        return self._take(LineFramer(self.rejected).feed(datagram + b"\n"), sender, now)
+
+    def from_relay(self, datagram: bytes, node: str, now: Now) -> Batch:
+        """Only signed reports, as a node is trusted no further than a network."""
         lines = LineFramer(self.rejected).feed(datagram + b"\n")
-        return [window for line in lines for window in self._take(line, sender, now)]
+        return self._take([line for line in lines if line.startswith(signed.PREFIX)], node, now)
 
     def close_due(self, now_s: float) -> list[Window]:
         return self._windows.close_due(now_s)
 
-    def _take(self, line: str, sender: str | None, now: Now) -> list[Window]:
-        fields = split(line)
-        try:
-            if sender is not None and fields[0].casefold() in self._anchors:
-                windows = self._report(fields, sender, now)
-            elif sender is None or sender in self._gateways:
-                windows = [self._row(fields, f"gateway {sender}", now)]
+    def _take(self, lines: list[str], sender: str | None, now: Now) -> Batch:
+        batch = Batch()
+        for line in lines:
+            try:
+                if line.startswith(signed.PREFIX):
+                    self._signed_report(line, now, batch)
+                elif sender is not None and (fields := split(line))[0].casefold() in self._anchors:
+                    self._plain_report(fields, sender, now, batch)
+                elif sender is None or sender in self._gateways:
+                    self._gateway_line(line, f"gateway {sender}", now, batch)
+                else:
+                    raise Rejected("unlisted_sender", "neither a listed gateway nor a listed anchor")
+            except Rejected as error:
+                batch.unverified |= error.reason in UNVERIFIED
+                self.rejected[error.reason] += 1
+                if (count := self.rejected[error.reason]).bit_count() == 1:  # the 1st, 2nd, 4th and so on
+                    log.warning("Skipped a line from %s: %s (%d so far).", sender or "serial", error, count)
             else:
-                raise Rejected("unlisted_sender", "neither a listed gateway nor a listed anchor")
-        except Rejected as error:
-            self.rejected[error.reason] += 1
-            if self.rejected[error.reason].bit_count() == 1:  # the 1st, 2nd, 4th and so on
-                log.warning(
-                    "Skipped a line from %s: %s (%d so far).",
-                    sender or "serial",
-                    error,
-                    self.rejected[error.reason],
-                )
-            return []
-        self.accepted += 1
-        return windows
+                self.accepted += 1
+        return batch
 
-    def _row(self, fields: list[str], source: str, now: Now) -> Window:
+    def _gateway_line(self, line: str, source: str, now: Now, batch: Batch) -> None:
+        # A line that fails its checksum can be dropped, as our gateway repeats an alarm until it is confirmed.
+        sealed = CHECKSUM.search(line) is not None
+        fields = split(seals.checked(line) if sealed else line)
         if fields[0].lower() == "timestamp":
             raise Rejected("header", "a header")
-        if len(fields) < 3:
+        if sealed and fields[0] == "#MG1" and len(fields) >= 4:
+            batch.beats.append(GatewayBeat(_counter(fields[2]), _counter(fields[3])))
+        elif sealed and fields[0] == "#MH1" and len(fields) >= 4:
+            batch.beats.append(
+                AnchorBeat(cells.name(fields[1], "anchor"), _counter(fields[2]), fields[3] == "1")
+            )
+        elif sealed and len(fields) >= 10:
+            self._device_row(fields, source, now, batch)
+        elif len(fields) < 3:
             raise Rejected("noise", f"not a row: {cells.quoted(fields[0])}")
-        return self._timed(parse_row(fields), fields[0], source, now)
+        else:
+            window = self._timed(parse_row(fields), fields[0], source, now)
+            ours = len(fields) > len(PAPER_COLUMNS) and window.readings
+            batch.sightings.append(Sighting(window, Origin.PLAYED if ours else Origin.PAPER, now.monotonic_s))
+            batch.windows.append(window)
 
-    def _report(self, fields: list[str], sender: str, now: Now) -> list[Window]:
+    def _device_row(self, fields: list[str], source: str, now: Now, batch: Batch) -> None:
+        row, flags = parse_row(fields), _counter(fields[8])
+        if flags & UNCONFIRMED:  # it has jumped the gateway's queue, so it must not move that queue's clock
+            age_ms = _counter(fields[9])
+            window = row.window._replace(time_ms=round(now.utc_s * 1000))
+            heard_s = None if age_ms == UNKNOWN_AGE_MS else now.monotonic_s - age_ms / 1000
+            batch.receipts.append(seals.with_checksum(f"#MC1,{window.tag},{window.seq}"))
+        else:
+            window = self._timed(row, fields[0], source, now, live=True)
+            heard_s = now.monotonic_at(window.time_ms)
+            batch.windows.append(window)
+        batch.sightings.append(Sighting(window, Origin.DEVICE, heard_s, flags))
+
+    def _signed_report(self, line: str, now: Now, batch: Batch) -> None:
+        if self._site_key is None:
+            raise Rejected("no_key", "this site has no secrets/radio.key; run `mibes init` again")
+        report = signed.read_report(line, self._site_key)
+        session = self._sessions[report.anchor]
+        if not session.admit(report):
+            batch.replies.append(report.reply(session.challenge))
+            return
+        batch.beats.append(AnchorBeat(report.anchor, report.adverts, session.twin))
+        sent_ms = self._clocks[f"anchor {report.anchor}"].uptime_to_utc_ms(report.sent_ms, now, live=True)
+        for entry in report.entries:
+            status, smooth_dbm = (
+                entry.flags & ALARM,
+                entry.smooth_dbm if plausible_rssi(entry.smooth_dbm) else None,
+            )
+            window = Window(sent_ms, entry.tag, report.zone, report.anchor, smooth_dbm, entry.seq, status)
+            heard_s = None if entry.age_ms == UNKNOWN_AGE_MS else now.monotonic_at(sent_ms - entry.age_ms)
+            batch.sightings.append(Sighting(window, Origin.DEVICE, heard_s, entry.flags))
+            if not entry.flags & UNCONFIRMED and entry.packets and plausible_rssi(entry.mean_tenths / 10):
+                heard = Report(
+                    *window[:4], entry.mean_tenths / 10, min(entry.packets, MAX_PACKETS), entry.seq, status
+                )
+                batch.windows += self._windows.add(heard, now.monotonic_s)
+        if owed := [entry for entry in report.entries if entry.flags & UNCONFIRMED]:
+            batch.receipts.append(report.reply(report.session, owed))
+
+    def _plain_report(self, fields: list[str], sender: str, now: Now, batch: Batch) -> None:
         name = fields[0].casefold()
         anchor = self._anchors[name]
         if not anchor.unsigned:
             raise Rejected("unsigned", f"{fields[0]} is not marked `unsigned = true` in the site file")
         if anchor.address is not None and str(anchor.address) != sender:
             raise Rejected("wrong_address", f"{fields[0]} should be at {anchor.address}")
-        heard = self._timed(parse_plain_report(fields), fields[-1], f"anchor {name}", now)
-        report = Report(
-            heard.time_ms, heard.tag, anchor.zone, fields[0], heard.rssi_dbm, 1, heard.seq, heard.status
+        heard = self._timed(parse_plain_report(fields), fields[-1], f"anchor {name}", now)._replace(
+            zone=anchor.zone
         )
-        return self._windows.add(report, now.monotonic_s)
+        batch.sightings.append(Sighting(heard, Origin.PAPER, now.monotonic_s))
+        batch.windows += self._windows.add(Report(*heard[:5], 1, heard.seq, heard.status), now.monotonic_s)
 
-    def _timed(self, row: Row, stamp: str, source: str, now: Now) -> Window:
+    def _timed(self, row: Row, stamp: str, source: str, now: Now, *, live: bool = False) -> Window:
+        clock = self._clocks[source]
         try:
-            time_ms = self._clocks[source].to_utc_ms(stamp, now)
+            time_ms = (
+                clock.uptime_to_utc_ms(_counter(stamp), now, live=True)
+                if live
+                else clock.to_utc_ms(stamp, now)
+            )
         except Rejected as flaw:
             if not row.window.status:
                 raise
@@ -93,3 +173,7 @@ class Intake:
         for damage in row.flaws:
             self.flawed[damage.reason] += 1
         return row.window._replace(time_ms=time_ms)
+
+
+def _counter(text: str) -> int:
+    return cells.whole(text, "counter", 2**32 - 1)

@@ -92,6 +92,22 @@ class Spool:
                     self._send_labels(node, visit)
         return covering
 
+    def expire(self, keep_days: float, now_ms: int) -> None:
+        """Forget who holds windows that the zones have let go."""
+        with self._database:
+            self._database.execute(
+                "DELETE FROM visits WHERE minute < (SELECT min(max(minute), ?) FROM visits) - ?",
+                (now_ms // MINUTE_MS, keep_days * 1440 + 2),
+            )
+
+    def coverage(self) -> dict[str, tuple[int, int]]:
+        """For each room, its labelled seconds and the number of walks they come from."""
+        query = "SELECT room, sum(end_ms - start_ms) / 1000, count(DISTINCT walk) FROM labels GROUP BY room"
+        return {room: (seconds, walks) for room, seconds, walks in self._database.execute(query)}
+
+    def walks(self) -> list[str]:
+        return [walk for (walk,) in self._database.execute("SELECT DISTINCT walk FROM labels")]
+
     def waiting(self, node: str, most: int) -> list[tuple[str, bytes]]:
         """The oldest deliveries for `node`: each one's id and body."""
         query = "SELECT id, body FROM outbox WHERE node = ? ORDER BY place LIMIT ?"

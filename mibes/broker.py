@@ -2,8 +2,9 @@
 
 import logging
 import queue
+from abc import abstractmethod
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any, Self
 
 import paho.mqtt.client as mqtt
@@ -14,31 +15,59 @@ from mibes.site import Site
 
 log = logging.getLogger(__name__)
 
-MAX_PAYLOAD = 8 * 2**20
-MAX_WAITING = 256
+MAX_PAYLOAD = 16 * 2**20
+MAX_WAITING = 2048
 
 
-class BrokerLink:
+class Link(AbstractContextManager["Link"]):
     """Messages are handed over through a queue, because an exception in a callback would kill paho's thread.
 
     A message may be lost when a queue is full, so senders repeat what matters until they have a receipt.
     """
 
-    def __init__(self, site: Site, topics: Sequence[str]) -> None:
+    def __init__(self) -> None:
+        self.connected = False
+        self.connections = 0  # when this rises, the broker may have forgotten what was retained
+        self._complaint = ""
+        self._inbox: queue.Queue[tuple[str, bytes]] = queue.Queue(MAX_WAITING)
+
+    @abstractmethod
+    def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
+        """Never waits."""
+
+    def receive(self, timeout_s: float) -> tuple[str, bytes] | None:
+        try:
+            return self._inbox.get(timeout=timeout_s)
+        except queue.Empty:
+            return None
+
+    def arrived(self, topic: str, payload: bytes) -> None:
+        if len(payload) <= MAX_PAYLOAD:
+            with suppress(queue.Full):
+                self._inbox.put_nowait((topic, payload))
+
+    def complain(self, complaint: str) -> None:
+        if complaint != self._complaint:
+            log.warning("%s. Trying again.", complaint)
+        self._complaint = complaint
+
+
+class BrokerLink(Link):
+    def __init__(self, site: Site, topics: Sequence[str], will: tuple[str, bytes] | None = None) -> None:
+        super().__init__()
         broker = site.file.broker
         if broker is None:
             raise MibesError(f"{site.root / 'site.toml'}: has no [broker] section.")
-        self._address = f"{broker.host}:{broker.port}"
-        self._topics = topics
-        self._complaint = ""
-        self._inbox: queue.Queue[tuple[str, bytes]] = queue.Queue(MAX_WAITING)
+        self._name = f"The broker at {broker.host}:{broker.port}"
+        self._topics, self._will = topics, will
         self._client = mqtt.Client(CallbackAPIVersion.VERSION2)
         self._client.reconnect_delay_set(1, 2)
         self._client.max_queued_messages_set(MAX_WAITING)
+        if will:
+            self._client.will_set(*will, qos=1, retain=True)
         if broker.username:
-            self._client.username_pw_set(
-                broker.username, broker.password.get_secret_value() if broker.password else None
-            )
+            password = broker.password.get_secret_value() if broker.password else None
+            self._client.username_pw_set(broker.username, password)
         if broker.ca_file:
             try:
                 self._client.tls_set(str(site.root / broker.ca_file))
@@ -47,8 +76,11 @@ class BrokerLink:
                     f"{site.root / broker.ca_file}: not a usable CA certificate: {error}"
                 ) from None
         self._client.on_connect = self._on_connect
-        self._client.on_connect_fail = lambda *_: self._complain("cannot be reached")
-        self._client.on_message = self._on_message
+        self._client.on_disconnect = lambda *_: setattr(self, "connected", False)
+        self._client.on_connect_fail = lambda *_: self.complain(f"{self._name} cannot be reached")
+        self._client.on_message = lambda _client, _data, message: self.arrived(
+            message.topic, bytes(message.payload)
+        )
         self._client.connect_async(broker.host, broker.port, keepalive=10)
 
     def __enter__(self) -> Self:
@@ -56,39 +88,24 @@ class BrokerLink:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._will and self.connected:  # a broker sends the will only when the connection breaks
+            with suppress(RuntimeError, ValueError):
+                self._client.publish(*self._will, qos=1, retain=True).wait_for_publish(2)
         self._client.disconnect()
         self._client.loop_stop()
 
-    @property
-    def connected(self) -> bool:
-        return self._client.is_connected()
-
-    def publish(self, topic: str, payload: bytes) -> None:
-        self._client.publish(topic, payload, qos=1)
-
-    def receive(self, timeout_s: float) -> tuple[str, bytes] | None:
-        try:
-            return self._inbox.get(timeout=timeout_s)
-        except queue.Empty:
-            return None
-
-    def _complain(self, complaint: str) -> None:
-        if complaint != self._complaint:
-            log.warning("The broker at %s %s. Trying again.", self._address, complaint)
-        self._complaint = complaint
+    def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
+        self._client.publish(topic, payload, qos=1, retain=retain)
 
     def _on_connect(
         self, client: mqtt.Client, _data: Any, _flags: Any, reason: Any, _properties: Any
     ) -> None:
         if reason.is_failure:
-            self._complain(f"refused the connection ({reason})")
+            self.complain(f"{self._name} refused the connection ({reason})")
             return
         self._complaint = ""
-        log.info("Connected to the broker at %s.", self._address)
+        log.info("%s is connected.", self._name)
         for topic in self._topics:
             client.subscribe(topic, qos=1)
-
-    def _on_message(self, _client: mqtt.Client, _data: Any, message: mqtt.MQTTMessage) -> None:
-        if len(message.payload) <= MAX_PAYLOAD:
-            with suppress(queue.Full):
-                self._inbox.put_nowait((message.topic, bytes(message.payload)))
+        self.connections += 1
+        self.connected = True

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
 
-from mibes.errors import MibesError
+from mibes.errors import MibesError, NewerFormat
 
 
 def open_database(path: Path, migrations: Sequence[str]) -> sqlite3.Connection:
@@ -25,7 +25,7 @@ def open_database(path: Path, migrations: Sequence[str]) -> sqlite3.Connection:
         raise MibesError(f"{path}: cannot be opened: {error}") from None
     if (version := _version(database)) > len(migrations):
         database.close()
-        raise MibesError(f"{path}: is in format {version}, from a newer MIBES. Upgrade this machine.")
+        raise NewerFormat(f"{path}: is in format {version}, from a newer MIBES. Upgrade this machine.")
     return database
 
 

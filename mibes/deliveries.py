@@ -1,4 +1,4 @@
-"""What the bridge sends a node, and the topics it travels on."""
+"""What the bridge sends a node."""
 
 from typing import Annotated, Literal
 
@@ -18,11 +18,3 @@ class Delivery(BaseModel):
     id: Annotated[str, Field(pattern=r"^[0-9a-f]{1,32}$")]
     windows: list[tuple[Window, bool]] = []  # with whether each is the node's own, or only context
     labels: list[Label] = []
-
-
-def inbox_topic(site: str, node: str) -> str:
-    return f"mibes/{site}/zones/{node}/inbox"
-
-
-def receipt_topic(site: str, node: str) -> str:
-    return f"mibes/{site}/nodes/{node}/stored"

@@ -7,6 +7,10 @@ class MibesError(Exception):
     """Something the operator can mend. The message says where, what and how."""
 
 
+class NewerFormat(MibesError):
+    """A file from a later release, which must be left alone."""
+
+
 class Rejected(ValueError):
     """One line, cell or message that cannot be used.
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import time
 import warnings
 from typing import Any
 
@@ -13,9 +14,10 @@ from numpy.typing import NDArray
 from mibes.model import CARD_KEY, VERSION
 from mibes.network import Network
 from mibes.plan import Plan
+from mibes.runs import Run
 
 
-def export_model(plan: Plan[Any], weights: NDArray[np.float32], *, simulated: bool) -> bytes:
+def export_model(plan: Plan[Any], weights: NDArray[np.float32], run: Run) -> bytes:
     """One ONNX file, with the plan in its metadata, so that weights and feature settings cannot part."""
     network = Network(plan, weights)
     for parameter in network.module.parameters():
@@ -35,6 +37,12 @@ def export_model(plan: Plan[Any], weights: NDArray[np.float32], *, simulated: bo
     model = program.model_proto
     for node in model.graph.node:
         node.ClearField("metadata_props")  # stack traces, with this machine's paths
-    card = {"version": VERSION, "simulated": simulated, "plan": plan.as_dict()}
+    about = {
+        "simulated": run.simulated,
+        "trained_ms": round(time.time() * 1000),
+        "metrics": run.metrics,
+        "rule": run.rule,
+    }
+    card = {"version": VERSION, "about": about, "plan": plan.as_dict()}
     onnx.helper.set_model_props(model, {CARD_KEY: json.dumps(card)})
     return bytes(model.SerializeToString())

@@ -5,11 +5,16 @@ import tempfile
 from pathlib import Path
 
 
-def write_atomically(path: Path, contents: bytes, *, mode: int = 0o644) -> None:
+def write_atomically(path: Path, contents: bytes, *, mode: int = 0o644, durable: bool = True) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
-        file.write(contents)
-        file.flush()
-        os.fsync(file.fileno())
-    os.chmod(file.name, mode)
-    os.replace(file.name, path)
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".part")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(contents)
+            file.flush()
+            if durable:
+                os.fsync(descriptor)
+        os.chmod(name, mode)
+        os.replace(name, path)
+    finally:
+        Path(name).unlink(missing_ok=True)

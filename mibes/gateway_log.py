@@ -20,7 +20,7 @@ COLUMNS = (
     Column("rssi", ("rssi_dbm",), numeric=True),
     Column("seq", ("sequence",), numeric=True),
     Column("status", numeric=True),
-    Column("readings", required=False),
+    *(Column(name, required=False) for name in ("readings", "flags", "age_ms", "check")),
 )
 
 

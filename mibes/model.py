@@ -2,9 +2,9 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from mibes.errors import MibesError
@@ -14,8 +14,6 @@ FILE_NAME = "model.onnx"
 CARD_KEY = "mibes"
 VERSION = 1
 
-onnxruntime.disable_telemetry_events()
-
 
 class Model:
     def __init__(self, path: Path) -> None:
@@ -23,6 +21,9 @@ class Model:
         path = path / FILE_NAME if path.is_dir() else path
         if not path.is_file():
             raise MibesError(f"{path}: no model here. Make one with `mibes train`.")
+        import onnxruntime  # 40 MB that a bridge or a node without a model does not need
+
+        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         try:
@@ -30,13 +31,14 @@ class Model:
                 path.read_bytes(), options, providers=["CPUExecutionProvider"]
             )
             card = json.loads(self._session.get_modelmeta().custom_metadata_map[CARD_KEY])
-            version, simulated, plan = card["version"], card["simulated"], card["plan"]
+            version = card["version"]
+            if version == VERSION:
+                self.about: dict[str, Any] = card["about"]
+                self.plan = plan_from_dict(card["plan"])
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise MibesError(f"{path}: is damaged, or is not a MIBES model: {error}") from error
         if version != VERSION:
             raise MibesError(f"{path}: is in format {version}, and this MIBES reads format {VERSION}.")
-        self.simulated = bool(simulated)
-        self.plan = plan_from_dict(plan)
 
     def score(self, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
         logits: NDArray[np.float32] = self._session.run(None, {"inputs": inputs})[0]

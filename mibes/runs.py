@@ -39,6 +39,7 @@ class Run(BaseModel):
     version: Literal[1] = 1
     state: Literal["running", "finished", "failed"] = "running"
     failure: str = ""
+    release: str = ""  # whether a site's model was replaced, and why
     plan: dict[str, Any]
     simulated: bool
     rounds: list[Round] = []
@@ -48,8 +49,9 @@ class Run(BaseModel):
     rule: dict[str, float] = {}
     confusion: list[list[float]] = []
 
-    def save(self, folder: Path) -> None:
-        write_atomically(folder / FILE_NAME, self.model_dump_json(indent=1).encode())
+    def save(self, *folders: Path) -> None:
+        for folder in folders:
+            write_atomically(folder / FILE_NAME, self.model_dump_json(indent=1).encode())
 
 
 def load_run(folder: Path) -> Run | None:

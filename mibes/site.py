@@ -6,13 +6,16 @@ from datetime import UTC, datetime
 from functools import cached_property
 from ipaddress import IPv4Address
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
+from uuid import UUID
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
 
 from mibes import cells
 from mibes.errors import MibesError, explain
 from mibes.layout import MAX_ANCHORS, MAX_ROOMS, Anchor, Layout
+from mibes.records import MAX_TAG
+from mibes.topics import Topics
 
 VERSION = 1
 LOOPBACK = IPv4Address("127.0.0.1")
@@ -35,8 +38,45 @@ class AnchorSection(Section):
     zone: Word
     room: Name
     node: Word | None = None
+    link: Literal["gateway", "bridge", "usb"] = "gateway"
     unsigned: bool = False
     address: IPv4Address | None = None
+
+
+class TagSection(Section):
+    name: Name | None = None
+
+
+class RadioSection(Section):
+    """What `mibes device configure` writes to the boards."""
+
+    uuid: UUID | None = None
+    wifi_ssid: str | None = None
+    wifi_password: SecretStr = SecretStr("")
+    gateway_address: IPv4Address | None = None
+    bridge_address: IPv4Address | None = None
+    scan_window_ms: int = Field(50, ge=10, le=100)
+    low_battery_mv: int = Field(0, ge=0, le=6000)
+
+
+class AlarmsSection(Section):
+    escalate_after_s: float = Field(60, gt=0, le=3600)
+    escalate_faults_after_s: float = Field(300, gt=0, le=86400)
+    silent_after_s: float = Field(20, ge=3, le=3600)
+    tag_missing_after_s: float = Field(80, ge=3, le=86400)
+    notify: list[SecretStr] = Field([], max_length=16)
+
+
+class ConsoleSection(Section):
+    host: IPv4Address = LOOPBACK
+    port: Port = 8080
+    tls: bool = False
+
+    @model_validator(mode="after")
+    def _needs_tls_off_this_machine(self) -> Self:
+        if not self.host.is_loopback and not self.tls:
+            raise ValueError("a console on the network needs tls = true, or passwords would travel in clear")
+        return self
 
 
 class BridgeSection(Section):
@@ -70,11 +110,16 @@ class SiteFile(Section):
     version: int = VERSION
     name: Word = "ward"
     simulated: bool = False
+    retention_days: float = Field(3, gt=0)
+    radio: RadioSection = RadioSection()
+    alarms: AlarmsSection = AlarmsSection()
+    console: ConsoleSection = ConsoleSection()
     bridge: BridgeSection = BridgeSection()
     broker: BrokerSection | None = None
     server: ServerSection = ServerSection()
     zones: dict[Word, ZoneSection] = Field(min_length=1)
     anchors: dict[Name, AnchorSection] = Field(min_length=1, max_length=MAX_ANCHORS)
+    tags: dict[Annotated[int, Field(ge=0, le=MAX_TAG)], TagSection] = Field({}, max_length=1000)
 
     @property
     def rooms(self) -> list[str]:
@@ -128,6 +173,29 @@ class Site:
     @property
     def state(self) -> Path:
         return self.root / "state"
+
+    @property
+    def topics(self) -> Topics:
+        return Topics(self.file.name)
+
+    @property
+    def console_url(self) -> str:
+        console = self.file.console
+        return f"{'https' if console.tls else 'http'}://{console.host}:{console.port}"
+
+    def tag_name(self, tag: int) -> str:
+        name = self.file.tags[tag].name if tag in self.file.tags else None
+        return f"{name} (tag {tag})" if name else f"Tag {tag}"
+
+    def radio_key(self) -> bytes | None:
+        """Every anchor's key is derived from this one."""
+        path = self.secrets / "radio.key"
+        try:
+            return bytes.fromhex(path.read_text()) if path.exists() else None
+        except ValueError:
+            raise MibesError(
+                f"{path}: is damaged. Restore it, or delete it and configure every board again."
+            ) from None
 
     def store(self, node: str) -> Path:
         return self.state / "zones" / f"{node}.db"

@@ -8,7 +8,9 @@ from typing import Any, Self
 from mibes.database import open_database
 from mibes.deliveries import Delivery
 from mibes.records import Label, Reading, Window
+from mibes.zoning import CONTEXT_MS
 
+SWEEP_S = 60.0  # how often a writer calls `expire`
 MIGRATIONS = (
     """
     CREATE TABLE windows (
@@ -24,6 +26,13 @@ MIGRATIONS = (
     ) WITHOUT ROWID
     """,
 )
+# Steps from tag to tag through the primary key, where GROUP BY would read every row.
+NEWEST_BY_TAG = """
+    WITH RECURSIVE tags(id) AS (
+        SELECT min(tag) FROM windows
+        UNION ALL SELECT (SELECT min(tag) FROM windows WHERE tag > id) FROM tags WHERE id IS NOT NULL
+    ) SELECT id, (SELECT max(time_ms) FROM windows WHERE tag = id) FROM tags WHERE id IS NOT NULL
+"""
 
 
 class ZoneStore:
@@ -53,6 +62,23 @@ class ZoneStore:
                 WHERE excluded.entered_ms > entered_ms""",
                 delivery.labels,
             )
+
+    def expire(self, keep_days: float, now_ms: int) -> None:
+        """Delete routine windows, but none under an alarm, under a label, or in the lead-up to a label.
+
+        Age counts from the store's newest window where that is earlier, so a wrong clock cannot empty it.
+        """
+        newest = self._database.execute(NEWEST_BY_TAG).fetchall()
+        before_ms = min(now_ms, max((time_ms for _, time_ms in newest), default=0)) - keep_days * 86_400_000
+        for tag, _ in newest:
+            with self._database:
+                self._database.execute(
+                    """DELETE FROM windows WHERE tag = :tag AND time_ms < :before AND NOT status AND NOT EXISTS (
+                        SELECT 1 FROM labels
+                        WHERE tag = :tag AND start_ms <= time_ms + :lead AND end_ms >= time_ms - 1000
+                    )""",
+                    {"tag": tag, "before": before_ms, "lead": CONTEXT_MS},
+                )
 
     def labels(self) -> list[Label]:
         return [Label(*row) for row in self._database.execute("SELECT * FROM labels ORDER BY tag, start_ms")]

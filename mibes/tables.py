@@ -21,6 +21,7 @@ MAX_LINE = 8192
 DELIMITERS = ";\t|,"  # in a tie the comma loses, as it may be a decimal mark
 # The time that the Arduino IDE's and PlatformIO's serial monitors put before each line.
 MONITOR_STAMP = re.compile(r"^\d\d:\d\d:\d\d[.:]\d{3} -?> ")
+HEARTBEATS = ("#MG1", "#MH1")  # in a capture of our gateway's output
 NUMBER = re.compile(r"[-+−]?\d[\d.,]*([eE][-+]?\d+)?")
 DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+")
 GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
@@ -144,7 +145,7 @@ def _read_lines(path: Path) -> list[tuple[int, str]]:
     if len(text) > MAX_CHARACTERS:
         raise MibesError(f"{path}: holds more than {MAX_CHARACTERS // 2**20} MB of text. Split it.")
     lines = enumerate((MONITOR_STAMP.sub("", line) for line in text.split("\n")), start=1)
-    return [(number, line) for number, line in lines if line.strip()]
+    return [(number, line) for number, line in lines if line.strip() and not line.startswith(HEARTBEATS)]
 
 
 def _plain(heading: str) -> str:

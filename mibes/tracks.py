@@ -78,6 +78,32 @@ def history(source: Track, index: NDArray[np.int64], span_s: int) -> Track:
     return source.take(index[:, None] - np.arange(span_s), axis=0)
 
 
+class LiveTrack:
+    """The last `span_s` seconds of a track that is still growing, newest first, as `history` gives them."""
+
+    def __init__(self, layout: Layout, span_s: int) -> None:
+        self._layout, self._second = layout, 0
+        self._past = np.zeros((span_s, 3, len(layout.anchors)), np.float32)
+
+    def add(self, window: Window, *, hold_s: int) -> list[Track]:
+        """The history at each second that this window completes. Silence counts for its first `hold_s`."""
+        gap = second_of(window) - self._second
+        if -len(self._past) < gap <= 0:  # a straggler joins a second that has been answered already
+            add_window(self._past[-gap], window, self._layout)
+            return []
+        silent = [self._later(by) for by in range(1, min(gap, hold_s))] if self._second else []
+        for past in silent:
+            past[0, DEAD] = self._past[0, DEAD]
+        self._past, self._second = self._later(abs(gap)), second_of(window)
+        add_window(self._past[0], window, self._layout)
+        return [*silent, self._past]
+
+    def _later(self, by_s: int) -> Track:
+        past = np.zeros_like(self._past)
+        past[by_s:] = self._past[: max(len(past) - by_s, 0)]
+        return past
+
+
 def labelled_stretches(labels: Iterable[Label], between: Between) -> list[Stretch]:
     """Only the labelled times and their lead-up are read, however long the store has been filling."""
     stretches = []

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from gateway_bridge.console.logins import Logins
 from mibes import tracks
 from mibes.errors import MibesError
 from mibes.plan import Plan
@@ -13,6 +14,8 @@ from mibes.tasks import make_settings
 from mibes_cli.display import RoundPrinter, say, show_result
 from mibes_cli.live import train_live
 from mibes_cli.local_ward import local_ward
+from mibes_cli.processes import in_background
+from mibes_lab.live_ward import RecordedWearer, play_live, residents
 from mibes_lab.simulate import as_recording, simulate_walks
 from mibes_lab.train import baselines, score_release
 
@@ -29,7 +32,15 @@ def run_demo(folder: Path | None, out: Path, changes: Mapping[str, Any], *, stay
     kind = "simulated" if recording.simulated else "recorded"
     say(f"Replaying {len(recording.walks)} {kind} walks through a serial port into the bridge.")
 
-    with local_ward(recording, out) as (site, _, children):
+    last = recording.walks[-1]
+    wearers = {last.windows[0].tag: RecordedWearer(last)} if folder else residents(4, settings.seed)
+
+    with (
+        local_ward(recording, out) as (site, port, children),
+        in_background(play_live, site, wearers, port.send),
+    ):
+        password = Logins(site).set("admin", "admin")
+        say(f"Console: {site.console_url}  Name: admin  Password: {password}", style="bold")
         say(f"Training {', '.join(site.layout.nodes)} over Flower, with {dataset.groups[-1]} held back.")
         say(f"The logs are in {site.root / 'logs'}.")
         printer = RoundPrinter()
@@ -44,5 +55,5 @@ def run_demo(folder: Path | None, out: Path, changes: Mapping[str, Any], *, stay
         result.write(out)
         show_result(result, out)
         if stay:
-            say(f"The ward is still running, for `mibes train room --site {site.root}`. Ctrl-C stops it.")
+            say(f"The console is still at {site.console_url} (admin, {password}). Ctrl-C stops the ward.")
             children.wait_for_ctrl_c()

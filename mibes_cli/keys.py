@@ -1,5 +1,7 @@
 """A site's private certificate authority, the certificates it signs, and the nodes' Flower keys."""
 
+import secrets
+import socket
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
@@ -31,10 +33,16 @@ def node_key(site: Site, node: str) -> Path:
 def make_missing_keys(site: Site) -> None:
     """Whatever exists is kept."""
     site.secrets.mkdir(mode=0o700, exist_ok=True)
+    if site.radio_key() is None:
+        write_atomically(site.secrets / "radio.key", secrets.token_hex(32).encode(), mode=0o600)
     if not ca_file(site).exists():
         _make_authority(site)
     if not (site.secrets / "superlink.crt").exists():
         issue(site, "superlink", LOOPBACK_NAMES)
+    if site.file.console.tls and not (site.secrets / "console.crt").exists():
+        issue(site, "console", [*LOOPBACK_NAMES, socket.gethostname()])
+    if not (site.secrets / "metrics.token").exists():
+        write_atomically(site.secrets / "metrics.token", secrets.token_urlsafe(32).encode(), mode=0o600)
     for node in site.layout.nodes:
         path = node_key(site, node)
         if not path.with_suffix(".pub").exists():

@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 
 import tomli_w
 
-from gateway_bridge.bridge import status_path
+from gateway_bridge.alarms.journal import Journal
+from gateway_bridge.alarms.requests import Request
 from gateway_bridge.labels import import_labels
+from gateway_bridge.service import act_on_alarm, status_path
 from mibes.errors import MibesError
-from mibes.recording import Recording
+from mibes.recording import WALK_GAP_MS, Recording
 from mibes.site import Site
 from mibes_cli.new_site import init_site
 from mibes_cli.processes import Child, Children, free_port, is_listening
@@ -39,6 +41,7 @@ def local_ward(recording: Recording, out: Path) -> Iterator[LocalWard]:
             log = site.root / "logs" / f"{role}.log"
             children.append(Child("mibes", role, "--site", site.root, *options, log=log))
         _feed(site, recording, port, children)
+        _close_old_alarms(site)
         children.wait_until(lambda: is_listening(site.file.server.port), "the SuperLink to start")
         yield LocalWard(site, port, children)
 
@@ -57,6 +60,7 @@ def _new_site(root: Path, recording: Recording) -> Site:
         "simulated": recording.simulated,
         "bridge": {"udp_port": free_port(socket.SOCK_DGRAM)},
         "server": {"port": free_port()},
+        "console": {"port": free_port()},
         "zones": {
             zone: {"rooms": [room for room in layout.rooms if zones[room] == zone]} for zone in layout.zones
         },
@@ -81,16 +85,16 @@ def _zones_of_rooms(recording: Recording) -> dict[str, str]:
 
 def _feed(site: Site, recording: Recording, port: PseudoPort, children: Children) -> None:
     """Replay the walks as if they had just ended, and wait until the zones have stored them."""
-    walks = recording.timeline(round(time.time() * 1000) - recording.timeline(0)[-1].windows[-1].time_ms)
+    walks = recording.timeline(
+        round(time.time() * 1000) - WALK_GAP_MS - recording.timeline(0)[-1].windows[-1].time_ms
+    )
     windows = [window for walk in walks for window in walk.windows]
     children.wait_until(lambda: _status(site).get("ports", {}).get(port.path), "the bridge to open its port")
     play(windows, port.send, speed=0)
 
     def stored() -> bool:
         status = _status(site)
-        return bool(
-            status["windows"] >= len(windows) and not status["pending"] and not status.get("spooled", True)
-        )
+        return bool(status["windows"] >= len(windows) and not status["pending"] and status["spooled"] == {})
 
     children.wait_until(stored, "the zones to store the rows")
     import_labels(site, [label for walk in walks for label in walk.labels])
@@ -98,3 +102,13 @@ def _feed(site: Site, recording: Recording, port: PseudoPort, children: Children
 
 def _status(site: Site) -> dict[str, Any]:
     return json.loads(status_path(site).read_bytes()) if status_path(site).exists() else {}
+
+
+def _close_old_alarms(site: Site) -> None:
+    """The recording's presses raised real alarms. Whoever ran the command answers for them."""
+    with Journal(site) as journal:
+        alarms = journal.open_alarms()
+    for alarm in alarms:
+        act_on_alarm(
+            site, Request(alarm=alarm.id, by="mibes demo", outcome="test", note="From the replayed walks.")
+        )

@@ -10,12 +10,12 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from mibes.errors import MibesError
-from mibes_cli.commands import learning, records, roles
+from mibes_cli.commands import alarms, devices, learning, records, roles
 
 OURS = ("client_app", "gateway_bridge", "mibes", "mibes_cli", "mibes_lab", "server_app", "strategies")
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in (learning, roles, records):
+for group in (learning, roles, alarms, records, devices):
     app.add_typer(group.app)
 
 

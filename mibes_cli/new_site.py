@@ -2,6 +2,7 @@
 
 from importlib.resources import files
 from pathlib import Path
+from uuid import uuid4
 
 import tomli_w
 
@@ -14,7 +15,9 @@ def init_site(root: Path, text: str | None = None) -> Site:
     """An existing site keeps its file and its keys, and gains whatever keys it lacks."""
     path = root / "site.toml"
     if not path.exists():
-        text = text or files("mibes_cli").joinpath("templates/site.toml").read_text()
+        text = text or files("mibes_cli").joinpath("templates/site.toml").read_text().replace(
+            "NEW-UUID", str(uuid4())
+        )
         write_atomically(path, text.encode(), mode=0o600)
     site = load_site(root)
     make_missing_keys(site)

@@ -3,16 +3,17 @@
 import logging
 import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import tomli_w
 
 from client_app.intake import run_intake
+from client_app.relay import run_relay
 from mibes.errors import MibesError
 from mibes.files import write_atomically
 from mibes.site import Site
 from mibes_cli.keys import ca_file, node_key
-from mibes_cli.processes import Child, Children, free_port, is_listening
+from mibes_cli.processes import Child, Children, free_port, is_listening, run_together
 
 log = logging.getLogger(__name__)
 
@@ -32,14 +33,11 @@ def nodes_here(site: Site, names: Sequence[str]) -> list[str]:
     return chosen or [node for node in known.values() if node not in keyless]
 
 
-def run_nodes(site: Site, nodes: Sequence[str], stopping: threading.Event) -> None:
-    jobs = [run_supernode, run_intake] if site.file.broker else [run_supernode]
-    with ThreadPoolExecutor(len(jobs) * len(nodes)) as pool:
-        running = [pool.submit(job, site, node, stopping) for node in nodes for job in jobs]
-        for job in running:
-            job.add_done_callback(lambda _: stopping.set())
-        for job in running:
-            job.result()
+def run_nodes(site: Site, nodes: Sequence[str], anchor_serial: str | None, stopping: threading.Event) -> None:
+    jobs = [partial(job, site, node, stopping) for node in nodes for job in (run_supernode, run_intake)]
+    if anchor_serial:
+        jobs.append(partial(run_relay, site, nodes[0], stopping, path=anchor_serial))
+    run_together(jobs, stopping)
 
 
 def run_supernode(site: Site, node: str, stopping: threading.Event) -> None:

@@ -8,8 +8,9 @@ import sys
 import sysconfig
 import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -127,6 +128,29 @@ def stop_on_signals() -> threading.Event:
             number, lambda *_: threading.Thread(target=stopping.set).start()
         )  # `set` is not re-entrant
     return stopping
+
+
+def run_together(jobs: Sequence[Callable[[], None]], stopping: threading.Event) -> None:
+    """Each on a thread. When one ends, `stopping` tells the others, and its error is raised here."""
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        running = [pool.submit(job) for job in jobs]
+        for job in running:
+            job.add_done_callback(lambda _: stopping.set())
+        for job in running:
+            job.result()
+
+
+@contextmanager
+def in_background(job: Callable[..., None], *arguments: object) -> Iterator[None]:
+    """`job` also gets an event, which is set when the block ends."""
+    stopping = threading.Event()
+    thread = threading.Thread(target=job, args=(*arguments, stopping), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join(2)
 
 
 def free_port(kind: int = socket.SOCK_STREAM) -> int:

@@ -2,18 +2,25 @@
 
 import logging
 import threading
+from functools import partial
 
 from mibes.errors import MibesError
+from mibes.shelf import publish_shelf
 from mibes.site import Site
 from mibes_cli.control import Control
 from mibes_cli.keys import ca_file, make_missing_keys
 from mibes_cli.new_site import flower_home
-from mibes_cli.processes import Child, Children, is_listening
+from mibes_cli.processes import Child, Children, is_listening, run_together
 
 log = logging.getLogger(__name__)
 
 
 def run_server(site: Site, stopping: threading.Event) -> None:
+    jobs = [run_superlink, publish_shelf] if site.file.broker else [run_superlink]
+    run_together([partial(job, site, stopping) for job in jobs], stopping)
+
+
+def run_superlink(site: Site, stopping: threading.Event) -> None:
     """The SuperLink stays on loopback: whoever reaches its port can run code on every node."""
     port = site.file.server.port
     if is_listening(port):

@@ -45,13 +45,13 @@ def train(
 
         return after_round
 
-    with recorded_run(out, plan, simulated=dataset.simulated) as run, baselines(dataset, plan) as finish:
+    with recorded_run(plan, out, simulated=dataset.simulated) as run, baselines(dataset, plan) as finish:
         state = scored = run_in_process(dataset.nodes, plan, run, stage("Training", keep=not refit))
         if refit:
             again = Run(plan={}, simulated=dataset.simulated)
             title = f"Training on every {task.group_word}"
             state = run_in_process(dataset.nodes, replace(plan, hold_out=()), again, stage(title, keep=True))
-        release(state, out)
+        release(replace(state, run=run), out)
         examples = held_out_examples(dataset, plan)
         tally = task.tally(examples, logits_of(scored, examples), plan)
         result = Result(run, {"federated": task.metrics(tally, plan), **finish()}, refit=refit)

@@ -34,7 +34,7 @@ def main(grid: Grid, context: Context) -> None:
 
     def on_round(state: State) -> None:
         save_checkpoint(out, state)
-        state.run.save(out)
+        state.run.save(site.models(plan.task), out)
         latest = state.run.rounds[-1]
         print(
             f"Round {latest.number}: {'counted' if latest.counted else 'below quorum'}",
@@ -42,6 +42,6 @@ def main(grid: Grid, context: Context) -> None:
             sep="; ",
         )
 
-    with recorded_run(out, plan, simulated=site.file.simulated) as run:
+    with recorded_run(plan, site.models(plan.task), out, simulated=site.file.simulated) as run:
         release(federate(grid, plan, site.layout.nodes, run, on_round), out, site.models(plan.task))
     print(f"Scores on held-back data: {run.metrics or 'none'}. The model and run.json are in {out}")

@@ -21,10 +21,10 @@ CHECKPOINT_VERSION = 1
 
 
 @contextmanager
-def recorded_run(folder: Path, plan: Plan[Any], *, simulated: bool) -> Iterator[runs.Run]:
+def recorded_run(plan: Plan[Any], *folders: Path, simulated: bool) -> Iterator[runs.Run]:
     """However the run ends, `run.json` says how. Flower's own exit status does not."""
     run = runs.Run(plan=dict(plan.as_dict()), simulated=simulated)
-    run.save(folder)
+    run.save(*folders)
     try:
         yield run
     except BaseException as error:
@@ -34,7 +34,7 @@ def recorded_run(folder: Path, plan: Plan[Any], *, simulated: bool) -> Iterator[
     else:
         run.state = "finished"
     finally:
-        run.save(folder)
+        run.save(*folders)
 
 
 def save_checkpoint(folder: Path, state: State) -> None:
@@ -51,6 +51,6 @@ def save_checkpoint(folder: Path, state: State) -> None:
 
 
 def release(state: State, *folders: Path) -> None:
-    contents = export_model(state.plan, state.weights, simulated=state.run.simulated)
+    contents = export_model(state.plan, state.weights, state.run)
     for folder in folders:
         write_atomically(folder / model.FILE_NAME, contents)

@@ -2,10 +2,14 @@ import os
 from pathlib import Path
 
 import pytest
-from helpers import Mosquitto, Ward, need
+from helpers import Listener, Mosquitto, Ward, need
 from hypothesis import settings
 
+from mibes.plan import Plan
+from mibes.tasks import get_task, make_settings
 from mibes_lab import simulate
+from mibes_lab.methods import run_in_process
+from server_app.outputs import release
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -39,6 +43,27 @@ def broker(tmp_path):
     mosquitto.start()
     yield mosquitto
     mosquitto.stop()
+
+
+@pytest.fixture
+def listener(broker):
+    made = Listener(broker.port)
+    yield made
+    made.client.loop_stop()
+
+
+@pytest.fixture(scope="session")
+def room_model(recording, tmp_path_factory):
+    """The file of a model of the simulated ward."""
+    dataset, out = get_task("room").read([recording]), tmp_path_factory.mktemp("model")
+    release(
+        run_in_process(
+            dataset.nodes,
+            Plan("room", dataset.layout, make_settings("room", {"rounds": 5, "steps": 150}), hold_out=()),
+        ),
+        out,
+    )
+    return out / "model.onnx"
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Real parts for tests: the installed command, a site with its processes, and Mosquitto."""
 
+import csv
 import json
 import os
 import shutil
@@ -11,10 +12,12 @@ import tomllib
 from importlib.resources import files
 from pathlib import Path
 
+import paho.mqtt.client as mqtt
 import psutil
 import pytest
 import tomli_w
 
+from gateway_bridge.alarms.journal import Journal
 from mibes.site import load_site
 from mibes.store import ZoneStore
 from mibes_cli import processes
@@ -24,6 +27,7 @@ from mibes_lab.replay import PseudoPort
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
+UUID = "00010203-0405-0607-0809-0a0b0c0d0e0f"
 T0 = 1_767_600_000_000
 
 
@@ -66,7 +70,9 @@ def marked_processes(mark):
 
 
 def site_file():
-    return tomllib.loads(files("mibes_cli").joinpath("templates/site.toml").read_text())
+    return tomllib.loads(
+        files("mibes_cli").joinpath("templates/site.toml").read_text().replace("NEW-UUID", UUID)
+    )
 
 
 def merged(base, changes):
@@ -74,6 +80,22 @@ def merged(base, changes):
         key: merged(base[key], value) for key, value in changes.items() if isinstance(base.get(key), dict)
     }
     return base | changes | nested
+
+
+class Listener:
+    """Everything on a broker."""
+
+    def __init__(self, port):
+        self.messages = []
+        self.client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
+        self.client.reconnect_delay_set(0.05, 0.05)
+        self.client.on_connect = lambda client, *_: client.subscribe("#", qos=1)
+        self.client.on_message = lambda _, __, message: self.messages.append((message.topic, message.payload))
+        self.client.connect("127.0.0.1", port)
+        self.client.loop_start()
+
+    def on(self, topic):
+        return [payload for name, payload in self.messages if name == topic]
 
 
 class Mosquitto:
@@ -100,7 +122,11 @@ class Ward:
         self.root, self.children, self.port = root, processes.Children(), None
         self._file = site_file()
         init_site(root)
-        self.change(bridge={"udp_port": free_port(socket.SOCK_DGRAM)}, server={"port": free_port()})
+        self.change(
+            bridge={"udp_port": free_port(socket.SOCK_DGRAM)},
+            server={"port": free_port()},
+            console={"port": free_port()},
+        )
 
     def __enter__(self):
         return self
@@ -135,7 +161,7 @@ class Ward:
             self.plug()
         (self.site.state / "bridge.json").unlink(missing_ok=True)
         bridge = self.start("bridge", "--serial", self.port.path)
-        eventually(lambda: self.status().get("ports", {}).get(self.port.path))
+        eventually(lambda: self.status() and all(self.status()["ports"].values()))
         return bridge
 
     def status(self):
@@ -149,6 +175,13 @@ class Ward:
     def windows(self, node):
         with ZoneStore(self.site.store(node)) as store:
             return store.own_windows()
+
+    def alarms(self, kind="button"):
+        with Journal(self.site) as journal:
+            return [alarm for alarm in journal.open_alarms() if alarm.kind == kind]
+
+    def audit(self):
+        return list(csv.DictReader(cli("alarms", "export", "--site", self.root).stdout.splitlines()))
 
     def labels(self, node):
         with ZoneStore(self.site.store(node)) as store:

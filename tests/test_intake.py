@@ -27,7 +27,7 @@ def later(seconds):
 
 
 def test_the_papers_row_is_taken_as_it_is():
-    assert intake().from_serial(ROW, NOW) == [Window(T0, 7, "Zone_A", "ANCHOR_A", -61, 3, 1)]
+    assert intake().from_serial(ROW, NOW).windows == [Window(T0, 7, "Zone_A", "ANCHOR_A", -61, 3, 1)]
 
 
 def test_bad_lines_are_counted_by_reason_and_a_cut_line_is_one_row():
@@ -36,8 +36,8 @@ def test_bad_lines_are_counted_by_reason_and_a_cut_line_is_one_row():
         b"\xff\xfeets Jul 29\ntimestamp,user,zone,anchor,rssi,seq,status\n1,2,3\n9,7,Z,A,0,,0\n"
         + b"x" * 99999
     )
-    assert not bridge.from_serial(junk + b"\n" + ROW[:9], NOW)
-    assert len(bridge.from_serial(ROW[9:], later(5))) == 1
+    assert not bridge.from_serial(junk + b"\n" + ROW[:9], NOW).windows
+    assert len(bridge.from_serial(ROW[9:], later(5)).windows) == 1
     assert bridge.rejected == {"noise": 1, "header": 1, "field_count": 1, "bad_rssi": 1, "too_long": 1}
 
 
@@ -47,7 +47,7 @@ def test_no_bytes_can_stop_the_next_alarm(chunks):
     for chunk in chunks:
         bridge.from_serial(chunk, NOW)
         bridge.from_udp(b"ANCHOR_A," + chunk, "127.0.0.1", NOW)
-    assert bridge.from_serial(b"\n" + ROW, NOW)[-1][1:7] == (7, "Zone_A", "ANCHOR_A", -61, 3, 1)
+    assert bridge.from_serial(b"\n" + ROW, NOW).windows[-1][1:7] == (7, "Zone_A", "ANCHOR_A", -61, 3, 1)
 
 
 NAMES = st.text('ab,":|% é', min_size=1, max_size=6).map(lambda name: f"x{'_'.join(name.split())}")
@@ -57,13 +57,13 @@ READINGS = st.builds(Reading, NAMES, st.integers(-12700, -1).map(lambda n: n / 1
 @given(st.lists(READINGS, min_size=1, max_size=5).map(summarise), st.integers(0, 65535), st.integers(0, 1))
 def test_our_row_arrives_as_it_was_sent(readings, tag, status):
     window = Window(T0, tag, "Zone_A", *readings[0][:2], 4, status, readings)
-    assert intake().from_serial(format_row(window).encode(), NOW) == [window]
+    assert intake().from_serial(format_row(window).encode(), NOW).windows == [window]
 
 
 def test_rows_over_udp_need_a_listed_sender():
     bridge = intake(bridge={"gateways": ["127.0.0.2"]})
-    assert not bridge.from_udp(ROW, "127.0.0.3", NOW)
-    assert len(bridge.from_udp(ROW, "127.0.0.2", NOW)) == 1
+    assert not bridge.from_udp(ROW, "127.0.0.3", NOW).windows
+    assert len(bridge.from_udp(ROW, "127.0.0.2", NOW).windows) == 1
     assert bridge.rejected == {"unlisted_sender": 1}
 
 
@@ -74,7 +74,7 @@ def test_plain_reports_in_both_forms_make_one_window():
         b"ANCHOR_B,Zone_B,7,-60,3,9000",
         b"ANCHOR_B,Zone_B,7,-62,3,9200",
     ):
-        assert not bridge.from_udp(line, "127.0.0.1", NOW)
+        assert not bridge.from_udp(line, "127.0.0.1", NOW).windows
     assert not bridge.close_due(NOW.monotonic_s + 0.9)
     readings = (Reading("ANCHOR_B", -61, 2), Reading("ANCHOR_A", -70, 1))
     assert bridge.close_due(NOW.monotonic_s + 2) == [

@@ -25,10 +25,9 @@ def test_features_from_the_zones_stores_equal_those_from_the_whole_recording(war
     recording = as_recording(simulate_walks(seed=5, walks=2, minutes=10, loss=0.6))
     walks, plan = recording.timeline(T0), plan_for(recording.layout)
     with Spool(ward.site) as spool:
-        dispatch = Dispatch(ward.site, spool)
-        for window in (window for walk in walks for window in walk.windows):
-            dispatch.add(window)
-        dispatch.flush()
+        dispatch = Dispatch(ward.site)
+        dispatch.add(window for walk in walks for window in walk.windows)
+        dispatch.flush(spool)
         LocalCourier(ward.site, spool, ward.site.layout.nodes).deliver()
     import_labels(ward.site, [label for walk in walks for label in walk.labels])
     whole = task.examples(tracks.as_dataset(recording).whole, plan)

@@ -93,6 +93,6 @@ def predict(
     model = Model(folder)
     task = get_task(model.plan.task)
     rows = [[for_spreadsheet(cell) for cell in row] for row in task.predict(data, model.plan, model.score)]
-    if model.simulated:
+    if model.about["simulated"]:
         print("This model was trained on simulated data.", file=sys.stderr)
     csv.writer(sys.stdout, lineterminator="\n").writerows([task.predict_columns, *rows])

@@ -84,6 +84,26 @@ def replay(
         play(windows, send, speed)
 
 
+@app.command()
+def residents(
+    port: Annotated[str, Option(help="As for `replay`.")],
+    site: SiteOption = Path(),
+    count: Annotated[int, Option(min=1, max=50)] = 4,
+    seed: Annotated[int, Option(min=0)] = 42,
+) -> None:
+    """Play the simulated ward to a bridge in real time, with buttons to press in its console."""
+    from mibes.site import load_site
+    from mibes_cli.processes import stop_on_signals
+    from mibes_lab import live_ward
+    from mibes_lab.replay import open_port
+
+    loaded = load_site(site)
+    if not loaded.file.simulated:
+        raise MibesError("Simulated residents belong in a site that says `simulated = true`.")
+    with open_port(port, loaded.file.bridge.baud) as send:
+        live_ward.play_live(loaded, live_ward.residents(count, seed), send, stop_on_signals())
+
+
 @labels.command("import")
 def import_(
     data: Annotated[Path, Argument(help="A CSV of tag, start, end, room and walk; or a recording.")],

@@ -12,12 +12,18 @@ app = Typer()
 
 @app.command()
 def init(site: Annotated[Path, Argument(help="The folder to make.")]) -> None:
-    """Write a commented site that runs as it is, with its certificates and node keys."""
+    """Write a commented site that runs as it is, with its keys and its first login."""
+    from gateway_bridge.console.logins import Logins
     from mibes_cli.new_site import init_site
 
     existed = (site / "site.toml").exists()
     made = init_site(site)
     print(f"{'Kept' if existed else 'Wrote'} {made.root / 'site.toml'}. Its keys are in {made.secrets}.")
+    if not Logins(made).read():
+        password = Logins(made).set("admin", "admin")
+        print(
+            f"The bridge serves the console at {made.console_url}. Sign in as admin, with the password {password}"
+        )
 
 
 @app.command()
@@ -25,8 +31,8 @@ def bridge(
     site: SiteOption = Path(),
     serial: Annotated[str | None, Option(metavar="PORT", help="The gateway's serial port.")] = None,
 ) -> None:
-    """Take in the gateway's and the anchors' lines, and give each zone its own."""
-    from gateway_bridge.bridge import run_bridge
+    """Raise alarms, serve the console, and give each zone its own records."""
+    from gateway_bridge.service import run_bridge
     from mibes.site import load_site
     from mibes_cli.processes import stop_on_signals
 
@@ -39,6 +45,9 @@ def node(
     name: Annotated[
         list[str] | None, Option("--name", "--zone", help="The default is every node whose key is here.")
     ] = None,
+    anchor_serial: Annotated[
+        str | None, Option(metavar="PORT", help="Relay the anchor on this USB port.")
+    ] = None,
 ) -> None:
     """Keep a zone's records, and train when the server asks."""
     from mibes.site import load_site
@@ -46,7 +55,7 @@ def node(
     from mibes_cli.processes import stop_on_signals
 
     loaded = load_site(site)
-    run_nodes(loaded, nodes_here(loaded, name or []), stop_on_signals())
+    run_nodes(loaded, nodes_here(loaded, name or []), anchor_serial, stop_on_signals())
 
 
 @app.command()

@@ -48,6 +48,9 @@ class Resident:
     def press(self, lasting_s: int) -> None:
         self._seq, self._alarm_s = (self._seq + 1) % 256, lasting_s
 
+    def window(self, end_ms: int) -> Window | None:
+        return self.second().window(end_ms)
+
     def second(self) -> Second:
         places = [self._move() for _ in range(ADVERTS_A_SECOND)]
         room = room_at(places[ADVERTS_A_SECOND // 2])

@@ -1,0 +1,1 @@
+"""The alarm engine. Only `journal` and `requests` touch the disk; the rest is handed the time."""

@@ -1,0 +1,1 @@
+"""The ward console: a web app for the nurses' station and for phones, served by the bridge."""

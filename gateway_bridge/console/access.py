@@ -1,0 +1,115 @@
+"""Signing in and out, and the checks in front of every other route."""
+
+import hmac
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+
+from gateway_bridge.bridge import Bridge
+from gateway_bridge.console.logins import Login
+from gateway_bridge.console.sessions import derived
+
+MAX_BODY = 8192
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+router = APIRouter(prefix="/api")
+_hashing = threading.Semaphore(1)  # a hash takes a core and 16 MB
+
+
+async def guard(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
+    """A form on another site cannot send JSON, and a script there cannot without asking first."""
+    if request.method not in ("GET", "HEAD"):
+        length = request.headers.get("content-length", "")
+        if not length.isdecimal() or int(length) > MAX_BODY:
+            return JSONResponse({"detail": f"A request may have up to {MAX_BODY} bytes."}, 413)
+        if not request.headers.get("content-type", "").startswith("application/json"):
+            return JSONResponse({"detail": "A request must be JSON."}, 415)
+    response = await call_next(request)
+    response.headers.update(HEADERS)
+    return response
+
+
+async def the_bridge(request: Request) -> Bridge:
+    bridge: Bridge = request.app.state.bridge
+    return bridge
+
+
+def _cookie(request: Request) -> str:
+    """Browsers share cookies between ports, so each console on a machine has its own name."""
+    return f"mibes-{request.app.state.bridge.site.file.console.port}"
+
+
+def current_login(request: Request) -> Login | None:
+    login: Login | None = request.app.state.sessions.find(request.cookies.get(_cookie(request), ""))
+    return login
+
+
+def staff(request: Request) -> Login:
+    if (login := current_login(request)) is None:
+        raise HTTPException(401, "Please sign in.")
+    expected = derived("csrf", request.cookies[_cookie(request)])
+    if request.method != "GET" and not hmac.compare_digest(
+        request.headers.get("x-csrf", "").encode(), expected.encode()
+    ):
+        raise HTTPException(403, "This request did not come from the console. Reload the page.")
+    return login
+
+
+Staff = Annotated[Login, Depends(staff)]
+TheBridge = Annotated[Bridge, Depends(the_bridge)]
+
+
+def admin(login: Staff) -> Login:
+    if login.role != "admin":
+        raise HTTPException(403, "This needs an admin login.")
+    return login
+
+
+class Credentials(BaseModel):
+    name: str = Field(max_length=200)
+    password: str = Field(max_length=200)
+
+
+@router.post("/login")
+def sign_in(given: Credentials, request: Request, response: Response, bridge: TheBridge) -> None:
+    state, who = (
+        request.app.state,
+        (request.client.host if request.client else "", given.name.strip().casefold()),
+    )
+    if not state.guesses.allow(*who, time.monotonic()):
+        raise HTTPException(429, "Too many attempts. Wait five minutes.")
+    with _hashing:
+        login = state.sessions.logins.check(given.name, given.password)
+    if login is None:
+        raise HTTPException(401, "That name or password is wrong.")
+    state.guesses.forgive(*who)
+    token, secure = state.sessions.start(login), bridge.site.file.console.tls
+    response.set_cookie(_cookie(request), token, 400 * 86400, httponly=True, samesite="strict", secure=secure)
+
+
+@router.post("/logout")
+def sign_out(_: Staff, request: Request, response: Response) -> None:
+    request.app.state.sessions.end(request.cookies[_cookie(request)])
+    response.delete_cookie(_cookie(request))
+
+
+@router.get("/me")
+def me(login: Staff, request: Request, bridge: TheBridge) -> dict[str, object]:
+    return {
+        "name": login.name,
+        "role": login.role,
+        "csrf": derived("csrf", request.cookies[_cookie(request)]),
+        "site": bridge.site.file.name,
+        "simulated": bridge.site.file.simulated,
+        "rooms": bridge.site.file.rooms,
+    }

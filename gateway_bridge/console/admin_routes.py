@@ -1,0 +1,75 @@
+"""What admins may do as well: survey the ward, see how learning goes, and export the audit log."""
+
+import io
+from typing import Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from pydantic import BaseModel, ValidationError
+
+from gateway_bridge.alarms.journal import Journal
+from gateway_bridge.console.access import TheBridge, admin
+from gateway_bridge.spool import Spool
+from gateway_bridge.survey import Survey
+from mibes.runs import load_run
+from mibes.tasks import TASKS, get_task
+
+ENOUGH_S, ENOUGH_WALKS = 180, 3
+
+router = APIRouter(prefix="/api", dependencies=[Depends(admin)])
+
+
+@router.get("/survey")
+def survey(request: Request, bridge: TheBridge) -> dict[str, Any]:
+    with Spool(bridge.site) as spool:
+        coverage = spool.coverage()
+    rooms = []
+    for room in bridge.site.file.rooms:
+        seconds, walks = coverage.get(room, (0, 0))
+        enough = seconds >= ENOUGH_S and walks >= ENOUGH_WALKS
+        rooms.append({"room": room, "seconds": seconds, "walks": walks, "enough": enough})
+    return {
+        "rooms": rooms,
+        "walks": bridge.call(request.app.state.survey.view),
+        "wanted": (ENOUGH_S, ENOUGH_WALKS),
+    }
+
+
+class Stay(BaseModel):
+    room: str | None
+
+
+@router.post("/survey/{tag}/enter")
+def enter(tag: int, stay: Stay, request: Request, bridge: TheBridge) -> None:
+    walks: Survey = request.app.state.survey
+    with Spool(bridge.site) as spool:
+        earlier = sum(walk.startswith("survey-") for walk in spool.walks())
+    bridge.call(lambda now: walks.enter(tag, stay.room, earlier, now))
+
+
+@router.post("/survey/{tag}/finish")
+def finish(tag: int, request: Request, bridge: TheBridge) -> None:
+    bridge.call(lambda now: request.app.state.survey.finish(tag, now))
+
+
+@router.get("/learning")
+def learning(bridge: TheBridge) -> dict[str, Any]:
+    runs = {}
+    for task in TASKS:
+        try:
+            run = load_run(bridge.site.models(task))
+        except ValidationError:
+            continue
+        if run:
+            runs[task] = run.model_dump(exclude={"plan", "confusion"}) | {"headline": get_task(task).headline}
+    locator = bridge.engine.locator
+    model = locator.model
+    return {"runs": runs, "model": model and model.about, "trouble": locator.trouble}
+
+
+@router.get("/audit.csv")
+def audit(bridge: TheBridge) -> Response:
+    text = io.StringIO()
+    with Journal(bridge.site) as journal:
+        journal.export(text)
+    headers = {"Content-Disposition": 'attachment; filename="alarms.csv"'}
+    return Response(text.getvalue().encode("utf-8-sig"), media_type="text/csv", headers=headers)

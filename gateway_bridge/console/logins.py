@@ -1,0 +1,82 @@
+"""Who may use the console. The file is read on each use, so a change needs no restart."""
+
+import hashlib
+import hmac
+import secrets
+from typing import Literal, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from mibes import cells
+from mibes.errors import MibesError, Rejected, explain
+from mibes.files import write_atomically
+from mibes.site import Site
+
+Role = Literal["staff", "admin"]
+SHORTEST_PASSWORD = 10
+LEGIBLE = "abcdefghjkmnpqrstuvwxyz23456789"
+
+
+class Login(BaseModel):
+    name: str
+    role: Role
+    salt: str
+    scrypt: str
+
+
+class _File(BaseModel):
+    version: Literal[1] = 1
+    logins: list[Login] = []
+
+
+def _hashed(password: str, salt: str) -> str:
+    return hashlib.scrypt(password.encode(errors="replace"), salt=salt.encode(), n=2**14, r=8, p=5).hex()
+
+
+class Logins:
+    def __init__(self, site: Site) -> None:
+        self._path = site.secrets / "logins.json"
+
+    def read(self) -> dict[str, Login]:
+        try:
+            stored = _File.model_validate_json(self._path.read_bytes()) if self._path.exists() else _File()
+        except ValidationError as error:
+            raise MibesError(f"{self._path}: {explain(error)}") from None
+        return {login.name.casefold(): login for login in stored.logins}
+
+    def check(self, name: str, password: str) -> Login | None:
+        login = self.read().get(name.strip().casefold())
+        attempt = _hashed(
+            password, login.salt if login else "nobody"
+        )  # as slow for a name that does not exist
+        return login if login and hmac.compare_digest(attempt, login.scrypt) else None
+
+    def set(self, name: str, role: str | None = None, password: str | None = None) -> str:
+        """Returns the password, which is made up if none is given."""
+        try:
+            name = cells.name(name, "the login")
+        except Rejected as error:
+            raise MibesError(str(error)) from None
+        if role not in (None, *get_args(Role)):
+            raise MibesError("The role must be staff or admin.")
+        if password is None:
+            password = "-".join("".join(secrets.choice(LEGIBLE) for _ in range(4)) for _ in range(4))
+        if not SHORTEST_PASSWORD <= len(password) <= 200:
+            raise MibesError(f"A password needs {SHORTEST_PASSWORD} to 200 characters.")
+        logins, salt = self.read(), secrets.token_hex(16)
+        before = logins.get(name.casefold())
+        fields = {"name": name, "role": role or (before.role if before else "staff"), "salt": salt}
+        logins[name.casefold()] = Login.model_validate(fields | {"scrypt": _hashed(password, salt)})
+        self._write(logins)
+        return password
+
+    def remove(self, name: str) -> None:
+        logins = self.read()
+        if logins.pop(name.casefold(), None) is None:
+            raise MibesError(f"There is no login {name!r}.")
+        self._write(logins)
+
+    def _write(self, logins: dict[str, Login]) -> None:
+        write_atomically(
+            self._path, _File(logins=list(logins.values())).model_dump_json(indent=1).encode(), mode=0o600
+        )

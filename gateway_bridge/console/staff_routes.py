@@ -1,0 +1,96 @@
+"""What every signed-in person may do: watch and answer alarms, and see the ward."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from fastapi import APIRouter, Depends, Request
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+
+from gateway_bridge.alarms import requests
+from gateway_bridge.alarms.book import Outcome
+from gateway_bridge.bridge import Bridge
+from gateway_bridge.clock import Now
+from gateway_bridge.console.access import Staff, TheBridge, current_login, staff
+from mibes.pacing import Every
+
+GONE_S = 3600  # a tag that is not listed leaves the ward page after this long
+
+router = APIRouter(prefix="/api", dependencies=[Depends(staff)])
+
+
+@router.get("/events")
+async def events(request: Request, bridge: TheBridge) -> StreamingResponse:
+    """Every message is the whole list, so a browser that missed some is right again with the next."""
+    changed, checks = asyncio.Event(), Every(5, at_once=False)
+    wake = partial(asyncio.get_running_loop().call_soon_threadsafe, changed.set)
+
+    async def stream() -> AsyncIterator[str]:
+        bridge.feed.listeners.add(wake)
+        try:
+            yield "retry: 1000\n\n"
+            if bridge.feed.is_fresh:
+                changed.set()
+            while not bridge.stop.is_set():
+                if checks.due() and await asyncio.to_thread(current_login, request) is None:
+                    return
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), 0.5)
+                    changed.clear()
+                    yield f"data: {bridge.feed.latest}\n\n"
+        finally:
+            bridge.feed.listeners.discard(wake)
+
+    return StreamingResponse(stream(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+
+
+@router.post("/alarms/{alarm}/acknowledge")
+def acknowledge(alarm: int, login: Staff, bridge: TheBridge) -> None:
+    bridge.act(requests.Request(alarm=alarm, by=login.name))
+
+
+class Closing(BaseModel):
+    outcome: Outcome
+    person: str = Field("", max_length=64)  # a station's login may be shared
+    note: str = Field("", max_length=1000)
+    room: str | None = Field(None, max_length=64)
+
+
+@router.post("/alarms/{alarm}/close")
+def close(alarm: int, closing: Closing, login: Staff, bridge: TheBridge) -> None:
+    person = closing.person.strip()
+    by = login.name if person in ("", login.name) else f"{person} ({login.name})"
+    bridge.act(
+        requests.Request(alarm=alarm, by=by, outcome=closing.outcome, note=closing.note, room=closing.room)
+    )
+
+
+@router.get("/ward")
+def ward(bridge: TheBridge) -> dict[str, Any]:
+    return bridge.call(partial(_ward, bridge))
+
+
+def _ward(bridge: Bridge, now: Now) -> dict[str, Any]:
+    site, engine, (simulated_s, simulated_tags) = bridge.site, bridge.engine, bridge.feed.simulator
+    calling = {alarm.tag for alarm in engine.book.open.values() if alarm.kind != "fault"}
+    tags = [
+        {"tag": tag, "name": site.tag_name(tag), "quiet_s": round(quiet_s), "calling": tag in calling}
+        | followed.place._asdict()
+        for tag, followed in sorted(engine.locator.tags.items())
+        if (quiet_s := now.monotonic_s - followed.heard_s) < GONE_S or tag in site.file.tags
+    ]
+    return {
+        "zones": {name: zone.rooms for name, zone in site.file.zones.items()},
+        "tags": tags,
+        "devices": engine.health.view(now),
+        "simulator": simulated_tags if now.monotonic_s - simulated_s < 5 else [],
+    }
+
+
+@router.post("/simulator/{tag}/press")
+def press(tag: int, bridge: TheBridge) -> None:
+    """Asks a simulated ward, if one is playing. The press then arrives through the serial port like any other."""
+    bridge.link.publish(bridge.site.topics.of("simulator", "press"), str(tag).encode())

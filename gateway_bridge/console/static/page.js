@@ -1,0 +1,62 @@
+// What every page uses. Text only ever enters the document as text nodes.
+
+export const $ = (selector, within = document) => within.querySelector(selector);
+export const session = {};
+
+export function make(tag, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children.flat().filter((child) => child || child === 0));
+  return node;
+}
+
+// Changes only what differs, so that a button is not replaced under a finger.
+export function draw(parent, ...children) {
+  const wanted = children.flat().filter(Boolean);
+  wanted.forEach((fresh, place) => {
+    const old = parent.childNodes[place];
+    if (!old) parent.append(fresh);
+    else if (fresh.nodeType !== Node.ELEMENT_NODE || !old.cloneNode().isEqualNode(fresh.cloneNode())) old.replaceWith(fresh);
+    else {
+      old.onclick = fresh.onclick;
+      if (!old.isEqualNode(fresh)) draw(old, [...fresh.childNodes]);
+    }
+  });
+  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+}
+
+export function table(headings, rows) {
+  const row = (tag, cells) => make("tr", {}, cells.map((cell) => make(tag, {}, cell)));
+  return make("div", { className: "scroll" }, make("table", {}, row("th", headings), rows.map((cells) => row("td", cells))));
+}
+
+export function duration(seconds) {
+  const two = (number) => String(Math.floor(number)).padStart(2, "0");
+  if (seconds >= 3600) return `${Math.floor(seconds / 3600)} h ${two((seconds % 3600) / 60)}`;
+  return `${Math.floor(seconds / 60)}:${two(seconds % 60)}`;
+}
+
+export async function ask(path, body) {
+  const headers = { "Content-Type": "application/json", "X-CSRF": session.csrf ?? "" };
+  const post = body && { method: "POST", headers, body: JSON.stringify(body) };
+  const response = await fetch(`api/${path}`, { signal: AbortSignal.timeout(8000), ...post });
+  const answer = await response.json();
+  if (response.ok) return answer;
+  const message = typeof answer.detail === "string" ? answer.detail : "The bridge refused that.";
+  throw Object.assign(new Error(message), { status: response.status });
+}
+
+let toastTimer;
+
+// True if it was done. A failure is always shown.
+export async function act(path, body = {}) {
+  try {
+    await ask(path, body);
+    return true;
+  } catch (error) {
+    $("#toast").textContent = error.status ? error.message : "That did not reach the bridge. Try again.";
+    $("#toast").showPopover();
+    clearTimeout(toastTimer);
+    toastTimer = setTimeout(() => $("#toast").hidePopover(), 6000);
+    return false;
+  }
+}

@@ -1,0 +1,36 @@
+import { $, ask, draw, duration, make, table } from "./page.js";
+
+const STATES = {
+  ok: "✓ Working", unknown: "– No heartbeat seen", silent: "▲ Silent", deaf: "▲ Hears nothing",
+  battery: "▲ Low battery", stuck: "▲ Button stuck", twin: "▲ Shares its id",
+};
+
+function person(tag) {
+  const notes = [tag.runner_up && `or ${tag.runner_up}`, tag.quiet_s > 10 && `last heard ${duration(tag.quiet_s)} ago`];
+  const note = make("span", { className: "quiet" }, " ", notes.filter(Boolean).join(", "));
+  return make("p", { className: tag.calling ? "bad" : "" }, tag.calling && "▲ ", tag.name, note);
+}
+
+function room(name, zone, tags) {
+  const title = make("h3", {}, name, " ", make("span", { className: "quiet" }, zone));
+  return make("div", { className: "panel" }, title, tags.length ? tags.map(person) : make("p", { className: "quiet" }, "Nobody"));
+}
+
+export async function drawWard() {
+  const { zones, tags, devices } = await ask("ward");
+  const rooms = Object.entries(zones).flatMap(([zone, names]) => names.map((name) => room(name, zone, tags.filter((t) => t.room === name))));
+  const lost = tags.filter((tag) => !tag.room);
+  const byModel = tags.some((tag) => tag.located_by === "model");
+  const health = devices.map(({ kind, name, state, quiet_s }) => [
+    kind === "gateway" ? "Gateway" : `${kind[0].toUpperCase()}${kind.slice(1)} ${name}`,
+    make("span", { className: { ok: "good", unknown: "quiet" }[state] ?? "bad" }, STATES[state]),
+    quiet_s === null ? "" : quiet_s < 5 ? "now" : `${duration(quiet_s)} ago`,
+  ]);
+  draw(
+    $("#page-ward"),
+    make("div", { className: "grid" }, rooms, lost.length > 0 && room("Place unknown", "", lost)),
+    make("p", { className: "quiet" }, byModel ? "Rooms are from the learned model." : "Rooms are from the strongest signal, which cannot name a room that has no anchor."),
+    make("h2", {}, "Devices"),
+    make("div", { className: "panel" }, table(["Device", "State", "Last heard"], health)),
+  );
+}

@@ -1,0 +1,133 @@
+"""The ward as the bridge knows it: sightings and people's actions in, changes to alarms out. It does no I/O."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from gateway_bridge.alarms.book import Alarm, Book, Change
+from gateway_bridge.alarms.health import Health
+from gateway_bridge.alarms.journal import Memories
+from gateway_bridge.alarms.presses import Presses
+from gateway_bridge.alarms.requests import Request
+from gateway_bridge.clock import Now
+from gateway_bridge.labels import site_room
+from gateway_bridge.locating import Locator
+from gateway_bridge.sightings import Batch, Origin, Sighting
+from mibes.errors import MibesError, Rejected
+from mibes.records import Label, Window
+from mibes.site import Site
+
+RECENT_S = 3.0
+CONFIRMED_MS = 15_000  # how much of an alarm a confirmed room labels
+
+
+class Engine:
+    def __init__(self, site: Site, book: Book, memory: Callable[[str], Mapping[str, Any]], now: Now) -> None:
+        self.site, self.book, self.locator = site, book, Locator(site)
+        self.health = Health(site, book, memory("devices"), now)
+        self.labels: list[Label] = []  # for the bridge to take
+        self._presses = Presses(
+            {int(tag): saved for tag, saved in memory("presses").items()}, now.monotonic_s
+        )
+
+    def take(self, batch: Batch, now: Now) -> list[Window]:
+        """Returns the batch's windows, marked with the anchors that are dead."""
+        for sighting in batch.sightings:
+            self._sight(sighting, now)
+        for beat in batch.beats:
+            self.health.on_beat(beat, now)
+        if batch.unverified:
+            self.health.unverified(now)
+        windows = batch.windows
+        if dead := self.health.dead_anchors:
+            windows = [
+                w._replace(dead=tuple(set(dead) - {reading.anchor for reading in w.readings}))
+                for w in windows
+            ]
+        for window in windows:
+            if self.locator.add(window, now.monotonic_s):
+                self._follow(window.tag, now)
+        return windows
+
+    def tick(self, now: Now) -> None:
+        for tag in self.locator.update():
+            self._follow(tag, now)
+        self.health.tick(now)
+        self.book.escalate_due(now)
+        trouble = self.locator.trouble
+        self.book.fault(
+            "model", trouble and f"The room model is not in use: {trouble}. The rule answers.", now
+        )
+
+    def take_changes(self) -> tuple[list[Change], Memories]:
+        memories: dict[tuple[str, str], object] = {
+            ("presses", str(t)): p for t, p in self._presses.take_changes().items()
+        }
+        memories |= {("devices", device): watched for device, watched in self.health.changes.items()}
+        changes, self.book.changes, self.health.changes = self.book.changes, [], {}
+        return changes, memories
+
+    def act(self, request: Request, now: Now) -> None:
+        if request.outcome is None:
+            self.book.acknowledge(request.alarm, request.by, now)
+            return
+        try:
+            room = request.room and site_room(self.site, request.room)
+        except Rejected as error:
+            raise MibesError(str(error)) from None
+        note = " ".join(filter(None, [room and f"Found in {room}.", request.note]))
+        alarm = self.book.close(request.alarm, request.by, request.outcome, note, now)
+        self.health.retire(alarm.key)
+        if room and alarm.tag is not None and alarm.settled_ms is not None:
+            followed = self.locator.tags.get(alarm.tag)
+            start_ms = alarm.settled_ms - 1000
+            end_ms = min(start_ms + CONFIRMED_MS, followed.time_ms) if followed else start_ms + CONFIRMED_MS
+            label = Label(alarm.tag, start_ms, max(end_ms, start_ms + 1000), room, f"alarm-{alarm.id}")
+            self.labels.append(label._replace(entered_ms=round(now.utc_s * 1000)))
+
+    def _sight(self, sighting: Sighting, now: Now) -> None:
+        window, tag = sighting.window, sighting.window.tag
+        recent = sighting.heard_s is not None and now.monotonic_s - sighting.heard_s < RECENT_S
+        if not window.status:
+            if self._presses.at_rest(sighting):
+                self.book.fault(f"not-reset:{tag}", None, now)
+        elif self._presses.is_new(sighting, alarm_open=f"button:{tag}" in self.book.open):
+            self._press(sighting, now)
+        elif f"button:{tag}" not in self.book.open and recent and self._presses.still_held(sighting):
+            text = f"{self.site.tag_name(tag)} has not been reset. Press its button five times, quickly."
+            self.book.fault(f"not-reset:{tag}", text, now, tag=tag)
+        if sighting.origin is Origin.DEVICE:
+            self.health.on_sighting(sighting, now)
+
+    def _press(self, sighting: Sighting, now: Now) -> None:
+        window, tag = sighting.window, sighting.window.tag
+        self.book.fault(f"not-reset:{tag}", None, now)
+        # A seven-column row is a gateway's verdict on this very press.
+        trust_row = sighting.origin is Origin.PAPER and window.rssi_dbm is not None
+        place = self.locator.at_press(window, now.monotonic_s, trust_row=trust_row)
+        if alarm := self.book.open.get(f"button:{tag}"):
+            self.book.again(alarm, now)
+            self._follow(tag, now)
+            return
+        listed = self.site.file.tags
+        unknown = not self.locator.knows(window.anchor) or bool(listed and tag not in listed)
+        text = f"{self.site.tag_name(tag)} called for help."
+        self.book.raise_(
+            "button",
+            f"button:{tag}",
+            text,
+            now,
+            tag=tag,
+            unknown=unknown,
+            settled_ms=window.time_ms,
+            **place._asdict(),
+        )
+
+    def _follow(self, tag: int, now: Now) -> None:
+        for alarm in self._emergencies_of(tag):
+            followed = self.locator.tags[tag]
+            self.book.move(alarm, followed.place, followed.time_ms, now)
+
+    def _emergencies_of(self, tag: int) -> list[Alarm]:
+        return [
+            alarm for kind in ("button", "fall", "door") if (alarm := self.book.open.get(f"{kind}:{tag}"))
+        ]

@@ -1,0 +1,44 @@
+"""Set up ESP32 boards."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from mibes_cli.commands.options import SiteOption
+
+app = Typer()
+device = Typer(no_args_is_help=True)
+app.add_typer(device, name="device", help="Set up an ESP32 board over its serial port.")
+
+PortArgument = Annotated[str, Argument(metavar="PORT", help="Such as /dev/ttyUSB0.")]
+
+
+@device.command()
+def configure(
+    port: PortArgument,
+    site: SiteOption = Path(),
+    tag: Annotated[int | None, Option(min=0, max=65535, metavar="ID", help="For a tag.")] = None,
+    anchor: Annotated[
+        str | None, Option(metavar="NAME", help="For an anchor. A gateway needs neither.")
+    ] = None,
+) -> None:
+    """Write a board's id, network and key from the site file, and read them back."""
+    from mibes.site import load_site
+    from mibes_cli import boards
+
+    answer = boards.configure(load_site(site), port, tag=tag, anchor=anchor)
+    _print(f"The {answer.role} has stored:", answer.settings)
+
+
+@device.command()
+def show(port: PortArgument) -> None:
+    """Print a board's role and settings, without its secrets."""
+    from mibes_cli import boards
+
+    answer = boards.show(port)
+    _print(f"This {answer.role} has{':' if answer.settings else ' not been configured.'}", answer.settings)
+
+
+def _print(title: str, settings: dict[str, str]) -> None:
+    print(title, *(f"  {key:10}{value}" for key, value in settings.items()), sep="\n")

@@ -1,0 +1,91 @@
+"""The bridge's intake, engine and alarm log on a clock that the test turns."""
+
+from helpers import T0
+
+from gateway_bridge.alarms.keeper import Keeper
+from gateway_bridge.alarms.requests import Request
+from gateway_bridge.clock import Now
+from gateway_bridge.engine import Engine
+from gateway_bridge.intake import Intake
+from gateway_bridge.sightings import Batch
+from mibes.records import Reading, Window, summarise
+from mibes.seals import with_checksum
+from mibes_lab.live_ward import device_row
+
+NEAR_A = {"A": -60, "B": -85}
+
+
+def notice(tag, seq, age_ms=0, anchor="A", rssi=-60):
+    return with_checksum(f"1,{tag},Zone_{anchor},ANCHOR_{anchor},{rssi},{seq},1,,17,{age_ms}")
+
+
+class Desk:
+    def __init__(self, site):
+        self.site, self.now, self.events = site, Now(1000.0, T0 / 1000), []
+        self.restart()
+
+    def restart(self):
+        self.keeper, self.intake = Keeper(self.site, self.now), Intake(self.site.file, self.site.radio_key())
+        self.engine = Engine(self.site, self.keeper.book, self.keeper.memory, self.now)
+
+    def take(self, batch):
+        windows = self.engine.take(batch, self.now)
+        self.engine.tick(self.now)
+        changes, memories = self.engine.take_changes()
+        self.events += changes
+        self.keeper.save(changes, memories, self.now)
+        return windows
+
+    def send(self, line):
+        return self.take(
+            self.intake.from_serial(line if isinstance(line, bytes) else f"{line}\n".encode(), self.now)
+        )
+
+    def wait(self, seconds, *, clock_jump_s=0):
+        self.now = Now(self.now.monotonic_s + seconds, self.now.utc_s + seconds + clock_jump_s)
+        self.take(Batch())
+
+    def row(self, tag=1, seq=0, status=0, heard=NEAR_A, flags=0):
+        """The next second's row from our gateway."""
+        self.wait(1)
+        readings = summarise(Reading(f"ANCHOR_{name}", rssi, 4) for name, rssi in heard.items())
+        window = Window(
+            self.uptime_ms, tag, f"Zone_{readings[0].anchor[-1]}", *readings[0][:2], seq, status, readings
+        )
+        body = device_row(window).decode().rpartition(",*")[0]
+        return self.send(with_checksum(f"{body[:-2]}{status | flags},"))
+
+    def rows(self, count, *arguments, **options):
+        for _ in range(count):
+            self.row(*arguments, **options)
+
+    def paper(self, tag, anchor, rssi, seq, status):
+        self.send(f"{self.uptime_ms},{tag},Zone_{anchor},ANCHOR_{anchor},{rssi},{seq},{status}")
+
+    def beat(self, anchors="ABC", adverts=None, refused=0, twin=0):
+        self.send(with_checksum(f"#MG1,{self.uptime_ms},{refused},0"))
+        for name in anchors:
+            self.send(with_checksum(f"#MH1,ANCHOR_{name},{adverts or self.uptime_ms},{twin}"))
+
+    def act(self, alarm, **fields):
+        self.engine.act(Request(alarm=alarm.id, by="night nurse", **fields), self.now)
+        self.take(Batch())
+
+    def close_all(self):
+        for alarm in self.calls:
+            self.act(alarm, outcome="real")
+
+    @property
+    def uptime_ms(self):
+        return round(self.now.monotonic_s * 1000)
+
+    @property
+    def calls(self):
+        return [alarm for alarm in self.engine.book.ranked() if alarm.kind != "fault"]
+
+    @property
+    def faults(self):
+        return {alarm.key for alarm in self.engine.book.ranked() if alarm.kind == "fault"}
+
+    def count(self, event, kind="button"):
+        return sum(change.event == event and change.alarm.kind == kind for change in self.events)
