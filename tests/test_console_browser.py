@@ -132,9 +132,9 @@ def test_a_survey_and_training_change_the_room_reported(page, ward):
         expect(page.get_by_role("button", name="Finish walk")).to_be_disabled()
         expect(page.get_by_role("button", name="Corridor")).not_to_contain_text("from 0 walks")
     expect(page.get_by_role("button", name="Dining room")).to_contain_text("Needs more")
-    assert "Dining room" not in {label.room for label in ward.labels("Zone_A")}
+    assert "Bedroom 1" in {label.room for label in ward.labels("Zone_A")} - {label.room for label in ward.labels("Zone_C")}
 
-    page.get_by_role("link", name="Alarms").click()
+    page.get_by_role("link", name="Alarms", exact=True).click()
     alarm_in_the_dining_room()
     expect(page.locator("#emergencies .where")).to_have_text("Bedroom 2")
     eventually(lambda: is_listening(ward.site.file.server.port))
@@ -142,7 +142,7 @@ def test_a_survey_and_training_change_the_room_reported(page, ward):
     page.get_by_role("link", name="Learning").click()
     expect(page.get_by_text("Rooms come from the learned model")).to_be_visible()
     expect(page.get_by_role("cell", name="Zone_C")).to_be_visible()
-    page.get_by_role("link", name="Alarms").click()
+    page.get_by_role("link", name="Alarms", exact=True).click()
     alarm_in_the_dining_room()
     expect(page.locator("#emergencies .where")).to_have_text("Dining room")
     expect(page.locator("#emergencies")).to_contain_text("Room from the learned model")
