@@ -39,7 +39,7 @@ class Result:
         if not self.methods["federated"]:
             notes.append(f"No {word} was held back, so the model has not been scored. Add more of them.")
         elif plan.hold_out:
-            notes.append(f"Scores are on what training never saw: {word} {_some(plan.hold_out)}.")
+            notes.append(f"Scores are on what training never saw: {_some(plan.hold_out)}.")
         else:
             notes.append(f"Scores are on the site's validation groups, about one {word} in five.")
         if self.refit:

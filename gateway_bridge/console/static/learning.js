@@ -1,7 +1,7 @@
 import { $, ask, draw, make, table } from "./page.js";
 
 const percent = (share) => (share === undefined ? "–" : `${(100 * share).toFixed(1)}%`);
-const bar = (value) => make("meter", { value: value ?? 0 });
+const bar = (value) => make("progress", { value: value ?? 0 });
 const panel = (title, ...children) => make("div", { className: "panel" }, make("h2", {}, title), ...children);
 const words = (text) => text && make("p", {}, text);
 

@@ -27,7 +27,7 @@ function show() {
   $("#stale-why").textContent = `No news for ${duration(silence)}. New alarms will not appear here.`;
   $("#muted").hidden = !session.name || !isBlocked();
   $("#calling").hidden = !emergencies.length || page() === "alarms";
-  $("#calling").textContent = `▲ Help needed: ${emergencies.map(where).join(", ")}`;
+  $("#calling").textContent = `▲ Help needed: ${[...new Set(emergencies.map(where))].join(", ")}`;
   document.title = stale ? "⚠ NOT CONNECTED" : emergencies.length ? `▲ ${where(emergencies[0])}` : "MIBES";
   sound(waiting && waiting.kind !== "fault" ? "emergency" : stale ? "stale" : waiting && "fault");
 }
@@ -58,11 +58,13 @@ async function connect() {
   if (session.name) {
     $("#site").textContent = session.site;
     $("#simulated").hidden = !session.simulated;
-    $("#sign-out").textContent = `Sign out ${session.name}`;
+    $("#person").textContent = session.name;
     for (const link of document.querySelectorAll("[data-admin]")) link.hidden = session.role !== "admin";
     feed = new EventSource("api/events");
     feed.onmessage = (event) => {
+      const known = new Set(alarms.map((alarm) => alarm.id));
       [alarms, heardAt, watching] = [JSON.parse(event.data), clocks(), true];
+      if (page() === "alarms" && alarms.some(({ id, kind }) => kind !== "fault" && !known.has(id))) scrollTo(0, 0);
       show();
     };
     navigator.wakeLock?.request().catch(() => {});
