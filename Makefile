@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test firmware-test lint
+.PHONY: demo test firmware-test deploy-test lint
 
 demo: .venv/installed
 	$(BIN)/mibes demo $(ARGS)
 
 # The firmware's tests are among these.
 test: .venv/installed
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# As root, since it makes network namespaces. These are among `make test` too.
+deploy-test: .venv/installed
+	$(BIN)/pytest tests/test_deployment.py tests/test_compose.py $(ARGS)
 
 firmware-test:
 	$(MAKE) -s -j2 -C esp32 test

@@ -4,7 +4,7 @@ import gc
 import json
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -19,6 +19,7 @@ from flwr.common.constant import ErrorCode
 from mibes import messages as keys
 from mibes.errors import MibesError
 from mibes.examples import Examples
+from mibes.model import Model
 from mibes.moments import moments
 from mibes.plan import Plan, stable_hash
 from mibes.store import ZoneStore
@@ -75,7 +76,10 @@ def make_app(source: Source) -> ClientApp:
     app = ClientApp(mods=[keep_errors_here])
 
     def prepare(message: Message, context: Context) -> Work:
-        plan = plan_from_dict(json.loads(str(message.content.config_records[keys.CONFIG][keys.PLAN])))
+        config = message.content.config_records[keys.CONFIG]
+        return work_for(plan_from_dict(json.loads(str(config[keys.PLAN]))), context)
+
+    def work_for(plan: Plan[Any], context: Context) -> Work:
         task = get_task(plan.task)
         records = source(context, task)
         examples = task.examples(records, plan)
@@ -139,7 +143,12 @@ def make_app(source: Source) -> ClientApp:
 
         work = prepare(message, context)
         network = Network(work.plan, message.content.array_records[keys.MODEL][keys.WEIGHTS].numpy())
-        return Message(RecordDict({keys.SCORES: work.scores(network.score)}), reply_to=message)
+        scores = work.scores(network.score)
+        if isinstance(released := message.content.config_records[keys.CONFIG].get(keys.IN_USE), bytes):
+            model = Model(released)
+            rival = work_for(replace(model.plan, hold_out=work.plan.hold_out), context)
+            scores[keys.IN_USE_TALLY] = rival.scores(model.score)[keys.MODEL_TALLY]
+        return Message(RecordDict({keys.SCORES: scores}), reply_to=message)
 
     return app
 

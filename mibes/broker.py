@@ -28,7 +28,7 @@ class Link(AbstractContextManager["Link"]):
     def __init__(self) -> None:
         self.connected = False
         self.connections = 0  # when this rises, the broker may have forgotten what was retained
-        self._complaint = ""
+        self.complaint = ""
         self._inbox: queue.Queue[tuple[str, bytes]] = queue.Queue(MAX_WAITING)
 
     @abstractmethod
@@ -47,9 +47,9 @@ class Link(AbstractContextManager["Link"]):
                 self._inbox.put_nowait((topic, payload))
 
     def complain(self, complaint: str) -> None:
-        if complaint != self._complaint:
+        if complaint != self.complaint:
             log.warning("%s. Trying again.", complaint)
-        self._complaint = complaint
+        self.complaint = complaint
 
 
 class BrokerLink(Link):
@@ -103,7 +103,7 @@ class BrokerLink(Link):
         if reason.is_failure:
             self.complain(f"{self._name} refused the connection ({reason})")
             return
-        self._complaint = ""
+        self.complaint = ""
         log.info("%s is connected.", self._name)
         for topic in self._topics:
             client.subscribe(topic, qos=1)

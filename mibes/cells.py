@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from unicodedata import normalize
 
 from mibes.errors import Rejected
@@ -56,6 +57,7 @@ def rssi(text: str, column: str = "rssi") -> float:
     return value
 
 
+@lru_cache(4096)  # a stream repeats the same few, thousands of times a second
 def name(text: str, column: str) -> str:
     text = normalize("NFC", " ".join(text.split()))
     if "\ufffd" in text:

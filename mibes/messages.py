@@ -7,13 +7,13 @@ DESCRIBE = "describe"  # the query that asks for moments and the count of each c
 # Records
 CONFIG, MODEL, METRICS, MOMENTS, SCORES, NOTE = "config", "model", "metrics", "moments", "scores", "note"
 # In CONFIG
-PLAN, ROUND, NODE, PROXIMAL_MU = "plan", "round", "node", "proximal-mu"
+PLAN, ROUND, NODE, PROXIMAL_MU, IN_USE = "plan", "round", "node", "proximal-mu", "in-use"
 # In MODEL, MOMENTS and NOTE
 WEIGHTS, CENTRE, VALUES, CLASSES, CODE = "weights", "centre", "values", "classes", "code"
 # In METRICS
 EXAMPLES, SEVERE, LOSS = "num-examples", "num-severe", "loss"
 # In SCORES
-MODEL_TALLY, RULE_TALLY = "model", "rule"
+MODEL_TALLY, RULE_TALLY, IN_USE_TALLY = "model", "rule", "in-use"
 
 # A node sends only the code. The words are the server's own.
 SHORTAGES: dict[Shortage, str] = {

@@ -16,20 +16,22 @@ VERSION = 1
 
 
 class Model:
-    def __init__(self, path: Path) -> None:
-        """`path` is the model's file, or the folder that it was trained into."""
-        path = path / FILE_NAME if path.is_dir() else path
-        if not path.is_file():
-            raise MibesError(f"{path}: no model here. Make one with `mibes train`.")
+    def __init__(self, source: Path | bytes) -> None:
+        """`source` is the model's file, the folder that it was trained into, or the file's contents."""
+        path: Path | str = "The model in use"
+        if isinstance(source, Path):
+            path = source / FILE_NAME if source.is_dir() else source
+            if not path.is_file():
+                raise MibesError(f"{path}: no model here. Make one with `mibes train`.")
+            source = path.read_bytes()
+        self.contents = source
         import onnxruntime  # 40 MB that a bridge or a node without a model does not need
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         try:
-            self._session = onnxruntime.InferenceSession(
-                path.read_bytes(), options, providers=["CPUExecutionProvider"]
-            )
+            self._session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
             card = json.loads(self._session.get_modelmeta().custom_metadata_map[CARD_KEY])
             version = card["version"]
             if version == VERSION:

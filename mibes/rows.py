@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -58,18 +59,22 @@ def parse_row(fields: Sequence[str]) -> Row:
 
 
 def parse_readings(text: str) -> tuple[Reading, ...]:
-    parts = [part.split(":") for part in text.split("|")]
-    if len(parts) > MAX_ANCHORS or any(len(part) != 3 for part in parts):
+    parts = text.split("|")
+    if len(parts) > MAX_ANCHORS:
+        raise Rejected("bad_readings", f"readings names more than {MAX_ANCHORS} anchors")
+    return summarise(reading for reading in map(_reading, parts) if reading.packets)
+
+
+@lru_cache(16384)
+def _reading(text: str) -> Reading:
+    if text.count(":") != 2 or len(text) > 600:
         raise Rejected("bad_readings", f"readings {cells.quoted(text)} is not anchor:rssi:packets|...")
-    readings = [
-        Reading(
-            cells.name(unquote(anchor), "readings"),
-            cells.rssi(rssi_dbm.replace(",", "."), "readings"),
-            cells.whole(packets, "readings", MAX_PACKETS),
-        )
-        for anchor, rssi_dbm, packets in parts
-    ]
-    return summarise(reading for reading in readings if reading.packets)
+    anchor, rssi_dbm, packets = text.split(":")
+    return Reading(
+        cells.name(unquote(anchor), "readings"),
+        cells.rssi(rssi_dbm.replace(",", "."), "readings"),
+        cells.whole(packets, "readings", MAX_PACKETS),
+    )
 
 
 def format_row(window: Window) -> str:

@@ -26,18 +26,22 @@ class Round(BaseModel):
     resting: dict[str, str] = {}
     refused: dict[str, str] = {}
     absent: dict[str, str] = {}
+    bounded: dict[str, str] = {}
     bytes_down: int = 0
     bytes_up: int = 0
     seconds: float = 0.0
     metrics: dict[str, float] = {}  # of the model that this round made, so they arrive one message later
 
     def remarks(self) -> list[str]:
-        return [f"{name} {reason}" for name, reason in (self.resting | self.refused | self.absent).items()]
+        return [
+            f"{name} {reason}"
+            for name, reason in (self.resting | self.refused | self.absent | self.bounded).items()
+        ]
 
 
 class Run(BaseModel):
     version: Literal[1] = 1
-    state: Literal["running", "finished", "failed"] = "running"
+    state: Literal["running", "finished", "failed", "interrupted"] = "running"
     failure: str = ""
     release: str = ""  # whether a site's model was replaced, and why
     plan: dict[str, Any]
@@ -47,6 +51,7 @@ class Run(BaseModel):
     scored_by: list[str] = []
     metrics: dict[str, float] = {}
     rule: dict[str, float] = {}
+    in_use: dict[str, float] = {}  # the site's present model, on the same records
     confusion: list[list[float]] = []
 
     def save(self, *folders: Path) -> None:

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from mibes import runs
@@ -15,7 +16,13 @@ from mibes.tasks import TASKS
 
 log = logging.getLogger(__name__)
 
+VERSIONS = "versions"  # a folder that only the server has
+NONE = b"none"  # an empty message would delete the retained one, and whoever was away would never hear
 FILES = {"models": FILE_NAME, "runs": runs.FILE_NAME}  # by the word in their topics
+
+
+def _is_source(site: Site, task: str) -> bool:
+    return (site.models(task) / VERSIONS).exists()
 
 
 def _stamp(path: Path) -> tuple[int, int, int] | None:
@@ -51,20 +58,23 @@ def publish_shelf(site: Site, stop: threading.Event) -> None:
             for task, (word, name) in ((task, pair) for task in TASKS for pair in FILES.items()):
                 path = site.models(task) / name
                 version = link.connections, _stamp(path)
-                if link.connected and version[1] and sent.get(path) != version:
-                    link.publish(site.topics.of(word, task), path.read_bytes(), retain=True)
+                if link.connected and _is_source(site, task) and sent.get(path) != version:
+                    with suppress(FileNotFoundError):
+                        link.publish(
+                            site.topics.of(word, task), path.read_bytes() if version[1] else NONE, retain=True
+                        )
                     sent[path] = version
 
 
 def shelve(site: Site, word: str, task: str, contents: bytes) -> None:
     """Elsewhere: keep a copy of what the server published, so that it is still there without the broker."""
-    if (
-        task not in TASKS or not contents or (site.models(task) / "versions").exists()
-    ):  # the server's own folder
+    if task not in TASKS or not contents or _is_source(site, task):
         return
     path = site.models(task) / FILES[word]
     try:
-        if not path.exists() or path.read_bytes() != contents:
+        if contents == NONE:
+            path.unlink(missing_ok=True)
+        elif not path.exists() or path.read_bytes() != contents:
             write_atomically(path, contents)
     except OSError as error:
         log.error("%s: cannot be written: %s", path, error)

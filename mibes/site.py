@@ -24,6 +24,7 @@ Port = Annotated[int, Field(ge=1, le=65535)]
 Name = Annotated[str, AfterValidator(lambda text: cells.name(text, "name"))]
 # These end up in paths and MQTT topics.
 Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")]
+Host = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9.-]{0,252}$")]
 
 
 class Section(BaseModel):
@@ -39,6 +40,7 @@ class AnchorSection(Section):
     room: Name
     node: Word | None = None
     link: Literal["gateway", "bridge", "usb"] = "gateway"
+    serial: str = Field("/dev/ttyUSB0", pattern=r"^/[A-Za-z0-9/_.:-]+$")  # on its node, where `link` is usb
     unsigned: bool = False
     address: IPv4Address | None = None
 
@@ -71,15 +73,18 @@ class ConsoleSection(Section):
     host: IPv4Address = LOOPBACK
     port: Port = 8080
     tls: bool = False
+    forwarded: bool = False  # inside a container, whose port is published only on its host's loopback
 
     @model_validator(mode="after")
     def _needs_tls_off_this_machine(self) -> Self:
-        if not self.host.is_loopback and not self.tls:
+        if not self.host.is_loopback and not self.tls and not self.forwarded:
             raise ValueError("a console on the network needs tls = true, or passwords would travel in clear")
         return self
 
 
 class BridgeSection(Section):
+    host: Host | None = None  # where the other machines find the bridge's broker and console
+    broker_port: Port = 8883
     serial: str | None = None
     baud: int = Field(115200, gt=0)
     udp_host: IPv4Address = LOOPBACK
@@ -103,13 +108,17 @@ class BrokerSection(Section):
 
 
 class ServerSection(Section):
-    port: Port = 18000
+    port: Port = 18000  # the SuperLink itself, always on loopback
+    host: Host | None = None  # where nodes on other machines find its proxy
+    proxy_port: Port = 18443
 
 
 class SiteFile(Section):
     version: int = VERSION
     name: Word = "ward"
     simulated: bool = False
+    kit: Literal["server", "bridge", "node"] | None = None  # set by `mibes provision` in each machine's copy
+    tasks: list[Word] = ["room"]  # what the server's timer trains, and the nodes watch for
     retention_days: float = Field(3, gt=0)
     radio: RadioSection = RadioSection()
     alarms: AlarmsSection = AlarmsSection()
@@ -181,7 +190,17 @@ class Site:
     @property
     def console_url(self) -> str:
         console = self.file.console
-        return f"{'https' if console.tls else 'http'}://{console.host}:{console.port}"
+        named = (not console.forwarded and self.file.bridge.host) or LOOPBACK
+        host = named if console.host.is_unspecified else console.host
+        return f"{'https' if console.tls else 'http'}://{host}:{console.port}"
+
+    @property
+    def fleet(self) -> tuple[str, int]:
+        """Where this machine's nodes connect."""
+        server = self.file.server
+        return (
+            (server.host, server.proxy_port) if self.file.kit and server.host else ("127.0.0.1", server.port)
+        )
 
     def tag_name(self, tag: int) -> str:
         name = self.file.tags[tag].name if tag in self.file.tags else None

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
+from pydantic_core import to_json
+
 from mibes.database import open_database
 from mibes.deliveries import Delivery
 from mibes.records import Label, Reading, Window
@@ -54,7 +56,10 @@ class ZoneStore:
             self._database.executemany(
                 "INSERT INTO windows VALUES (?,?,?,?,?,?,?,?,?,?) "
                 "ON CONFLICT DO UPDATE SET own = max(own, excluded.own)",
-                ((*w[:7], json.dumps(w.readings), json.dumps(w.dead), own) for w, own in delivery.windows),
+                (
+                    (*w[:7], to_json(w.readings).decode(), to_json(w.dead).decode(), own)
+                    for w, own in delivery.windows
+                ),
             )
             self._database.executemany(
                 """INSERT INTO labels VALUES (?,?,?,?,?,?) ON CONFLICT DO UPDATE

@@ -1,6 +1,7 @@
 """One node's round: focal loss, the FedProx term, clipping, and Adam on a cosine schedule."""
 
 import math
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +16,7 @@ from mibes.plan import Plan
 from mibes.settings import Settings
 from mibes.tasks import get_task
 
+DEADLINE_SHARE = 0.6  # of the round's deadline; the rest is for starting up and for the network
 BATCHES_A_DRAW = 64  # inputs are built for this many batches at a time
 
 
@@ -100,7 +102,7 @@ def train_locally(
     network.module.train()
     home, gradient, optimiser = torch.tensor(centre), network.gradient, Adam(network.flat)
     rate = round_rate(settings, server_round)
-    losses = []
+    losses, deadline_s = [], time.monotonic() + max(DEADLINE_SHARE * settings.round_timeout_s, 1)
     for progress, inputs, labels in batches(examples, plan, rng):
         gradient.zero_()
         loss = focal_loss(network.module(inputs), labels, settings)
@@ -111,4 +113,6 @@ def train_locally(
             gradient.mul_(settings.clip_norm / norm)
         optimiser.step(gradient, rate * cosine(progress))
         losses.append(loss.item())
+        if time.monotonic() > deadline_s:  # a slow node sends what it has, and is not still busy next round
+            break
     return float(np.mean(losses))

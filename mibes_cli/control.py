@@ -1,8 +1,7 @@
 """The SuperLink's Control API. Flower has no public client for it, so its internals are used here alone."""
 
 import hashlib
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -19,15 +18,14 @@ from flwr.proto.fab_pb2 import Fab
 from flwr.supercore.control.control_http_client import ControlHttpClient
 
 from mibes.errors import MibesError
-from mibes.runs import Run, load_run
 from mibes.site import Site
 from mibes_cli.keys import ca_file, node_key
 
-PACKAGES = ("client_app", "mibes", "server_app", "strategies")
+BUNDLED = ("client_app", "mibes", "server_app", "strategies")
 # An installed package has no pyproject.toml to bundle. A test holds this equal to the one in the source.
 APP = {
     "publisher": "mibes",
-    "fab-include": [f"{package}/**/*.py" for package in PACKAGES],
+    "fab-include": [f"{package}/**/*.py" for package in BUNDLED],
     "components": {"serverapp": "server_app.main:app", "clientapp": "client_app.main:app"},
     "config": {"site": "", "out": "", "task": "room", "rounds": 0, "settings": "", "hold-out": ""},
 }
@@ -37,7 +35,7 @@ def bundle() -> bytes:
     """The Flower app, from the installed packages."""
     project = {"project": {"name": "mibes", "version": version("mibes")}, "tool": {"flwr": {"app": APP}}}
     files: dict[str, bytes | Path] = {"pyproject.toml": tomli_w.dumps(project).encode()}
-    for package in PACKAGES:
+    for package in BUNDLED:
         spec = find_spec(package)
         folder = Path(spec.origin if spec and spec.origin else package).parent
         files |= {path.relative_to(folder.parent).as_posix(): path for path in folder.rglob("*.py")}
@@ -105,22 +103,9 @@ class Control:
             status = client.ListRuns(api.ListRunsRequest(run_id=run_id)).run_dict[run_id].status
         return f"{status.sub_status} {status.details}".strip() if status.status == "finished" else None
 
-    def follow(self, run_id: int, out: Path, on_poll: Callable[[Run | None], None]) -> Run:
-        """Until the run ends. Whatever Flower calls the ending, `run.json` decides whether it went well."""
-        try:
-            while (ending := self.ending(run_id)) is None:
-                on_poll(run := load_run(out))
-                if run and run.state != "running":
-                    break
-                time.sleep(1)
-        except BaseException:
-            with suppress(httpx.HTTPError):
-                self._client.StopRun(api.StopRunRequest(run_id=run_id))
-            raise
-        on_poll(run := load_run(out))
-        if run is None or run.state != "finished":
-            raise MibesError(f"The run failed. {(run and run.failure) or f'Flower says: {ending}'}")
-        return run
+    def stop(self, run_id: int) -> None:
+        with suppress(httpx.HTTPError):
+            self._client.StopRun(api.StopRunRequest(run_id=run_id))
 
 
 def _public_key(private: Path) -> bytes:

@@ -37,7 +37,7 @@ class RoundPrinter:
                 f"  Round {done.number:2}/{run.plan['settings']['rounds']}: "
                 + "; ".join([", ".join(parts), *done.remarks()])
             )
-        self._shown = len(run.rounds)
+        self._shown = max(self._shown, len(run.rounds))
 
 
 def show_methods(methods: dict[str, dict[str, float]]) -> None:

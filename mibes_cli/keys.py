@@ -30,17 +30,22 @@ def node_key(site: Site, node: str) -> Path:
     return site.secrets / "nodes" / f"{node}.key"
 
 
-def make_missing_keys(site: Site) -> None:
-    """Whatever exists is kept."""
+def make_missing_keys(site: Site, *, renew: bool = False) -> None:
+    """Whatever exists is kept, except a certificate that lacks its host's name or is to be renewed."""
     site.secrets.mkdir(mode=0o700, exist_ok=True)
     if site.radio_key() is None:
         write_atomically(site.secrets / "radio.key", secrets.token_hex(32).encode(), mode=0o600)
     if not ca_file(site).exists():
         _make_authority(site)
-    if not (site.secrets / "superlink.crt").exists():
-        issue(site, "superlink", LOOPBACK_NAMES)
-    if site.file.console.tls and not (site.secrets / "console.crt").exists():
-        issue(site, "console", [*LOOPBACK_NAMES, socket.gethostname()])
+    server, bridge = site.file.server.host, site.file.bridge.host
+    for name, host in (
+        ("superlink", server),
+        ("broker", bridge),
+        ("console", bridge or socket.gethostname()),
+    ):
+        hosts = [*LOOPBACK_NAMES, host] if host else LOOPBACK_NAMES
+        if renew or not _covers(site.secrets / f"{name}.crt", hosts):
+            issue(site, name, hosts)
     if not (site.secrets / "metrics.token").exists():
         write_atomically(site.secrets / "metrics.token", secrets.token_urlsafe(32).encode(), mode=0o600)
     for node in site.layout.nodes:
@@ -52,6 +57,15 @@ def make_missing_keys(site: Site) -> None:
             )
             public = key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH)
             write_atomically(path.with_suffix(".pub"), public + b"\n")
+
+
+def _covers(path: Path, hosts: Sequence[str]) -> bool:
+    if not path.exists():
+        return False
+    extensions = x509.load_pem_x509_certificate(path.read_bytes()).extensions
+    return set(map(_host_name, hosts)) <= set(
+        extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    )
 
 
 def issue(site: Site, name: str, hosts: Sequence[str]) -> None:

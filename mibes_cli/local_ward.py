@@ -1,27 +1,22 @@
 """A whole ward's real processes on this machine, fed a recording through a pseudo-terminal."""
 
-import json
 import shutil
 import socket
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import tomli_w
 
-from gateway_bridge.alarms.journal import Journal
-from gateway_bridge.alarms.requests import Request
-from gateway_bridge.labels import import_labels
-from gateway_bridge.service import act_on_alarm, status_path
 from mibes.errors import MibesError
-from mibes.recording import WALK_GAP_MS, Recording
+from mibes.recording import Recording
 from mibes.site import Site
+from mibes_cli.history import bridge_status, feed_history
 from mibes_cli.new_site import init_site
 from mibes_cli.processes import Child, Children, free_port, is_listening
-from mibes_lab.replay import PseudoPort, play
+from mibes_lab.replay import PseudoPort
 
 MARK = "# Written by `mibes demo`, which replaces this site each time it runs.\n"
 
@@ -40,8 +35,10 @@ def local_ward(recording: Recording, out: Path) -> Iterator[LocalWard]:
         for role, *options in (("bridge", "--serial", port.path), ("server",), ("node",)):
             log = site.root / "logs" / f"{role}.log"
             children.append(Child("mibes", role, "--site", site.root, *options, log=log))
-        _feed(site, recording, port, children)
-        _close_old_alarms(site)
+        children.wait_until(
+            lambda: bridge_status(site).get("ports", {}).get(port.path), "the bridge to open its port"
+        )
+        feed_history(site, recording, port.send, children)
         children.wait_until(lambda: is_listening(site.file.server.port), "the SuperLink to start")
         yield LocalWard(site, port, children)
 
@@ -81,34 +78,3 @@ def _zones_of_rooms(recording: Recording) -> dict[str, str]:
     zones = dict.fromkeys(recording.layout.rooms, recording.layout.zones[0])
     zones.update(pair for pair, _ in reversed(heard.most_common()))
     return zones | {anchor.room: anchor.node for anchor in recording.layout.anchors if anchor.room}
-
-
-def _feed(site: Site, recording: Recording, port: PseudoPort, children: Children) -> None:
-    """Replay the walks as if they had just ended, and wait until the zones have stored them."""
-    walks = recording.timeline(
-        round(time.time() * 1000) - WALK_GAP_MS - recording.timeline(0)[-1].windows[-1].time_ms
-    )
-    windows = [window for walk in walks for window in walk.windows]
-    children.wait_until(lambda: _status(site).get("ports", {}).get(port.path), "the bridge to open its port")
-    play(windows, port.send, speed=0)
-
-    def stored() -> bool:
-        status = _status(site)
-        return bool(status["windows"] >= len(windows) and not status["pending"] and status["spooled"] == {})
-
-    children.wait_until(stored, "the zones to store the rows")
-    import_labels(site, [label for walk in walks for label in walk.labels])
-
-
-def _status(site: Site) -> dict[str, Any]:
-    return json.loads(status_path(site).read_bytes()) if status_path(site).exists() else {}
-
-
-def _close_old_alarms(site: Site) -> None:
-    """The recording's presses raised real alarms. Whoever ran the command answers for them."""
-    with Journal(site) as journal:
-        alarms = journal.open_alarms()
-    for alarm in alarms:
-        act_on_alarm(
-            site, Request(alarm=alarm.id, by="mibes demo", outcome="test", note="From the replayed walks.")
-        )

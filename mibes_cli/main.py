@@ -10,12 +10,11 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from mibes.errors import MibesError
-from mibes_cli.commands import alarms, devices, learning, records, roles
-
-OURS = ("client_app", "gateway_bridge", "mibes", "mibes_cli", "mibes_lab", "server_app", "strategies")
+from mibes_cli import PACKAGES
+from mibes_cli.commands import alarms, deployment, devices, learning, records, roles
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in (learning, roles, alarms, records, devices):
+for group in (learning, roles, alarms, records, devices, deployment):
     app.add_typer(group.app)
 
 
@@ -36,7 +35,7 @@ def main() -> None:
     handler = logging.StreamHandler()
     if sys.argv[1:2] in (["bridge"], ["node"], ["server"]):
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    for package in OURS:
+    for package in PACKAGES:
         logger = logging.getLogger(package)
         logger.addHandler(handler)
         logger.setLevel(logging.INFO)

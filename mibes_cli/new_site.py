@@ -6,6 +6,7 @@ from uuid import uuid4
 
 import tomli_w
 
+from mibes.errors import MibesError
 from mibes.files import write_atomically
 from mibes.site import Site, load_site
 from mibes_cli.keys import ca_file, make_missing_keys
@@ -20,6 +21,10 @@ def init_site(root: Path, text: str | None = None) -> Site:
         )
         write_atomically(path, text.encode(), mode=0o600)
     site = load_site(root)
+    if site.file.kit:
+        raise MibesError(
+            f"{root}: is a kit. Change the site that it came from, and run `mibes provision` again."
+        )
     make_missing_keys(site)
     site.state.mkdir(mode=0o700, exist_ok=True)
     flower_home(site)

@@ -1,8 +1,10 @@
 """`mibes node`: a zone's intake and its SuperNode."""
 
 import logging
+import os
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 import tomli_w
@@ -18,6 +20,7 @@ from mibes_cli.processes import Child, Children, free_port, is_listening, run_to
 log = logging.getLogger(__name__)
 
 RETRY_S = 3.0
+TRAINING_NICENESS = 15
 
 
 def nodes_here(site: Site, names: Sequence[str]) -> list[str]:
@@ -42,18 +45,18 @@ def run_nodes(site: Site, nodes: Sequence[str], anchor_serial: str | None, stopp
 
 def run_supernode(site: Site, node: str, stopping: threading.Event) -> None:
     """Start it again whenever it ends: after a hard kill it is refused until its old heartbeat expires."""
-    home, port = site.state / "flower-nodes" / node, site.file.server.port
+    home, (host, port) = site.state / "flower-nodes" / node, site.fleet
     write_atomically(home / "node.toml", tomli_w.dumps({"store": str(site.store(node))}).encode())
-    log.info("%s is looking for the server at 127.0.0.1:%d.", node, port)
+    log.info("%s is looking for the server at %s:%d.", node, host, port)
     while not stopping.is_set():
-        if not is_listening(port):
+        if not is_listening(port, host):
             stopping.wait(1)
             continue
         with Children() as children:
             children.append(
                 Child(
                     "flower-supernode",
-                    *("--superlink", f"127.0.0.1:{port}", "--root-certificates", ca_file(site)),
+                    *("--superlink", f"{host}:{port}", "--root-certificates", ca_file(site)),
                     *(
                         "--auth-supernode-private-key",
                         node_key(site, node),
@@ -64,6 +67,9 @@ def run_supernode(site: Site, node: str, stopping: threading.Event) -> None:
                     env={"FLWR_HOME": str(home)},
                 )
             )
+            if site.file.kit:  # on a Pi, relaying alarms comes before training
+                with suppress(ProcessLookupError):
+                    os.setpriority(os.PRIO_PGRP, children[0].pid, TRAINING_NICENESS)
             while children[0].running and not stopping.wait(0.5):
                 pass
         if not stopping.wait(RETRY_S):

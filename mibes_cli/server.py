@@ -27,23 +27,31 @@ def run_superlink(site: Site, stopping: threading.Event) -> None:
         raise MibesError(
             f"Port {port} is in use. Stop the other server, or change [server] port in site.toml."
         )
-    make_missing_keys(site)
+    if not site.file.kit:
+        make_missing_keys(site)
+    while not stopping.is_set():
+        with Children() as children:
+            children.append(_superlink(site))
+            children.wait_until(lambda: stopping.is_set() or is_listening(port), "the SuperLink to start")
+            if not stopping.is_set():
+                with Control(site) as control:
+                    control.register_nodes()
+                log.info(
+                    "The SuperLink is on 127.0.0.1:%d, and admits %s.", port, ", ".join(site.layout.nodes)
+                )
+            while children[0].running and not stopping.wait(0.5):
+                pass
+        if not stopping.wait(2):
+            log.warning("The SuperLink ended. Starting it again.")
+
+
+def _superlink(site: Site) -> Child:
     home = flower_home(site)
-    with Children() as children:
-        children.append(
-            Child(
-                "flower-superlink",
-                *("--host", "127.0.0.1", "--port", port, "--database", home / "superlink.db"),
-                *("--ssl-ca-certfile", ca_file(site), "--ssl-certfile", site.secrets / "superlink.crt"),
-                *("--ssl-keyfile", site.secrets / "superlink.key"),
-                *("--enable-supernode-auth", "--disable-runtime-dependency-installation"),
-                env={"FLWR_HOME": str(home)},
-            )
-        )
-        children.wait_until(lambda: stopping.is_set() or is_listening(port), "the SuperLink to start")
-        if not stopping.is_set():
-            with Control(site) as control:
-                control.register_nodes()
-            log.info("The SuperLink is on 127.0.0.1:%d, and admits %s.", port, ", ".join(site.layout.nodes))
-        while not stopping.wait(0.5):
-            children.check()
+    return Child(
+        "flower-superlink",
+        *("--host", "127.0.0.1", "--port", site.file.server.port, "--database", home / "superlink.db"),
+        *("--ssl-ca-certfile", ca_file(site), "--ssl-certfile", site.secrets / "superlink.crt"),
+        *("--ssl-keyfile", site.secrets / "superlink.key"),
+        *("--enable-supernode-auth", "--disable-runtime-dependency-installation"),
+        env={"FLWR_HOME": str(home)},
+    )

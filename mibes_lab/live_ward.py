@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from itertools import cycle
 from typing import Protocol
 
@@ -67,5 +68,6 @@ def play_live(
             ]
             lines.append(with_checksum(f"#MG1,{uptime_ms},0,0"))
             lines += [with_checksum(f"#MH1,{anchor.name},{second},0") for anchor in site.layout.anchors]
-            send(b"".join(lines))
+            with suppress(ConnectionRefusedError):  # a bridge on UDP may be restarting
+                send(b"".join(lines))
             link.publish(site.topics.of("simulator", "tags"), b" ".join(by_name))

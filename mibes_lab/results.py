@@ -23,7 +23,8 @@ class Result:
 
     @classmethod
     def of_live_run(cls, run: Run) -> "Result":
-        return cls(run, {"federated": run.metrics} | ({"rule": run.rule} if run.rule else {}), run.confusion)
+        others = {name: scores for name, scores in (("rule", run.rule), ("in use", run.in_use)) if scores}
+        return cls(run, {"federated": run.metrics, **others}, run.confusion)
 
     @property
     def findings(self) -> list[str]:
@@ -42,6 +43,8 @@ class Result:
             notes.append(f"Scores are on what training never saw: {_some(plan.hold_out)}.")
         else:
             notes.append(f"Scores are on the site's validation groups, about one {word} in five.")
+        if self.run.release:
+            notes.append(self.run.release)
         if self.refit:
             notes.append(f"The released model was then trained again in the same way, on every {word}.")
         if not any(node.severe for done in self.run.rounds for node in done.nodes.values()):

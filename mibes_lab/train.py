@@ -17,7 +17,7 @@ from mibes_lab.audit import audit
 from mibes_lab.methods import held_out_examples, local_logits, logits_of, pooled_logits, run_in_process
 from mibes_lab.results import Result
 from mibes_lab.workers import cores, worker_pool
-from server_app.outputs import recorded_run, release, save_checkpoint
+from server_app.outputs import recorded_run, save_checkpoint, save_model
 from server_app.rounds import State
 
 Metrics = dict[str, float]
@@ -51,7 +51,7 @@ def train(
             again = Run(plan={}, simulated=dataset.simulated)
             title = f"Training on every {task.group_word}"
             state = run_in_process(dataset.nodes, replace(plan, hold_out=()), again, stage(title, keep=True))
-        release(replace(state, run=run), out)
+        save_model(replace(state, run=run), out)
         examples = held_out_examples(dataset, plan)
         tally = task.tally(examples, logits_of(scored, examples), plan)
         result = Result(run, {"federated": task.metrics(tally, plan), **finish()}, refit=refit)

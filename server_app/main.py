@@ -1,6 +1,8 @@
 """The ServerApp: one run over the site's registered nodes."""
 
+import time
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,11 @@ from mibes.errors import MibesError
 from mibes.plan import Plan
 from mibes.site import load_site
 from mibes.tasks import make_settings
-from server_app.outputs import recorded_run, release, save_checkpoint
+from server_app.outputs import read_checkpoint, recorded_run, save_checkpoint, save_model, write_checkpoint
+from server_app.releases import Releases
 from server_app.rounds import State, federate
+
+RESUMABLE_S = 2 * 86400
 
 app = ServerApp()
 
@@ -32,8 +37,11 @@ def main(grid: Grid, context: Context) -> None:
     )
     out = Path(config["out"] or site.new_run(plan.task))
 
+    releases, unfinished = Releases(site, plan.task), site.state / "runs" / f"{plan.task}.unfinished"
+
     def on_round(state: State) -> None:
         save_checkpoint(out, state)
+        write_checkpoint(unfinished, state)
         state.run.save(site.models(plan.task), out)
         latest = state.run.rounds[-1]
         print(
@@ -42,6 +50,19 @@ def main(grid: Grid, context: Context) -> None:
             sep="; ",
         )
 
+    releases.folder.mkdir(parents=True, exist_ok=True)
     with recorded_run(plan, site.models(plan.task), out, simulated=site.file.simulated) as run:
-        release(federate(grid, plan, site.layout.nodes, run, on_round), out, site.models(plan.task))
-    print(f"Scores on held-back data: {run.metrics or 'none'}. The model and run.json are in {out}")
+        resume, rival = _resumable(unfinished, plan), releases.rival(plan)
+        state = federate(grid, plan, site.layout.nodes, run, on_round, resume=resume, in_use=rival)
+        run.release = releases.consider(save_model(state, out), run)
+        unfinished.unlink(missing_ok=True)
+    print(f"{run.release} The model and run.json are in {out}")
+
+
+def _resumable(path: Path, plan: Plan[Any]) -> State | None:
+    """The last checkpoint of a recent run of the same plan that did not end."""
+    if not path.exists() or time.time() - path.stat().st_mtime > RESUMABLE_S:
+        return None
+    state = read_checkpoint(path)
+    same = replace(state.plan, scale=None, repeats=None).as_dict() == plan.as_dict()
+    return state if same and any(done.counted for done in state.run.rounds) else None

@@ -1,20 +1,22 @@
 """What a run leaves in its folder: its account, a checkpoint each round, and the released model."""
 
-import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from safetensors import safe_open
 from safetensors.numpy import save
 
 from mibes import model, runs
-from mibes.errors import MibesError
+from mibes.errors import MibesError, NewerFormat
 from mibes.export import export_model
 from mibes.files import write_atomically
 from mibes.plan import Plan
+from mibes.tasks import plan_from_dict
 from server_app.rounds import State
+from strategies.stepping import Memory
 
 CHECKPOINTS = "checkpoints"
 CHECKPOINT_VERSION = 1
@@ -28,8 +30,9 @@ def recorded_run(plan: Plan[Any], *folders: Path, simulated: bool) -> Iterator[r
     try:
         yield run
     except BaseException as error:
-        run.state = "failed"
-        run.failure = str(error) if isinstance(error, MibesError) else f"The run was ended by {error!r}."
+        refused = isinstance(error, MibesError)
+        run.state = "failed" if refused else "interrupted"
+        run.failure = str(error) if refused else f"The run was ended by {error!r}."
         raise
     else:
         run.state = "finished"
@@ -41,16 +44,24 @@ def save_checkpoint(folder: Path, state: State) -> None:
     number = len(state.run.rounds)
     if number == 1:  # an earlier, longer run's checkpoints would pass for this one's
         shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
-    tensors = {"weights": state.weights, **state.memory.as_arrays()}
-    metadata = {
-        "version": str(CHECKPOINT_VERSION),
-        "round": str(number),
-        "plan": json.dumps(state.plan.as_dict()),
-    }
-    write_atomically(folder / CHECKPOINTS / f"round-{number:03}.safetensors", save(tensors, metadata))
+    write_checkpoint(folder / CHECKPOINTS / f"round-{number:03}.safetensors", state)
 
 
-def release(state: State, *folders: Path) -> None:
+def write_checkpoint(path: Path, state: State) -> None:
+    metadata = {"version": str(CHECKPOINT_VERSION), "run": state.run.model_dump_json()}
+    write_atomically(path, save({"weights": state.weights, **state.memory.as_arrays()}, metadata))
+
+
+def read_checkpoint(path: Path) -> State:
+    with safe_open(path, "numpy") as file:
+        metadata, arrays = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    if metadata["version"] != str(CHECKPOINT_VERSION):
+        raise NewerFormat(f"{path}: is in format {metadata['version']}, from a newer MIBES.")
+    run = runs.Run.model_validate_json(metadata["run"])
+    return State(run, plan_from_dict(run.plan), arrays["weights"], Memory.from_arrays(arrays))
+
+
+def save_model(state: State, folder: Path) -> bytes:
     contents = export_model(state.plan, state.weights, state.run)
-    for folder in folders:
-        write_atomically(folder / model.FILE_NAME, contents)
+    write_atomically(folder / model.FILE_NAME, contents)
+    return contents

@@ -19,6 +19,7 @@ from mibes.network import Network
 from mibes.plan import Plan
 from mibes.runs import Run
 from mibes.tasks import get_task
+from strategies.bounding import CLASS_TIMES, bounded_moments, bounded_totals
 from strategies.screening import read_class_counts, read_moments
 from strategies.stepping import Memory
 from strategies.weighting import class_repeats
@@ -46,18 +47,27 @@ def federate(
     nodes: Sequence[str],
     run: Run,
     on_round: Callable[[State], None] = lambda state: None,
+    *,
+    resume: State | None = None,
+    in_use: bytes | None = None,
 ) -> State:
-    """Train as `plan` says, writing the account into `run`. Raises if no round reaches its quorum."""
+    """Train as `plan` says, writing the account into `run`. Raises if no round reaches its quorum.
+
+    `in_use` is a released model, which the nodes then score beside the new one.
+    """
     task, settings = get_task(plan.task), plan.settings
     strategy = ZonedStrategy(settings, nodes, task.tally_size(plan))
+    if resume:
+        strategy.rounds, strategy.memory = resume.run.rounds, resume.memory
     run.rounds = strategy.rounds
     _wait_for_nodes(grid, strategy, nodes, settings.join_timeout_s)
-    plan = _described(grid, strategy, plan)
+    plan = resume.plan if resume else _described(grid, strategy, plan)
     run.plan = dict(plan.as_dict())
     config = ConfigRecord({keys.PLAN: json.dumps(plan.as_dict())})
-    arrays = ArrayRecord({keys.WEIGHTS: Array(Network(plan).weights)})
+    state = State(run, plan, resume.weights if resume else Network(plan).weights, strategy.memory)
+    arrays = ArrayRecord({keys.WEIGHTS: Array(state.weights)})
 
-    for number in range(1, settings.rounds + 1):
+    for number in range(len(run.rounds) + 1, settings.rounds + 1):
         started_s = time.monotonic()
         replies = exchange(
             grid, strategy.configure_train(number, arrays, config, grid), settings.round_timeout_s
@@ -78,9 +88,11 @@ def federate(
         if not latest.counted:
             _wait_for_nodes(grid, strategy, nodes, settings.join_timeout_s)
 
+    if in_use:
+        config[keys.IN_USE] = in_use
     closing = strategy.configure_evaluate(settings.rounds, arrays, config, grid)
     strategy.aggregate_evaluate(settings.rounds, exchange(grid, closing, settings.round_timeout_s))
-    run.metrics, run.rule = (task.metrics(tally, plan) for tally in strategy.tallies)
+    run.metrics, run.rule, run.in_use, *_ = [*(task.metrics(tally, plan) for tally in strategy.tallies), {}]
     run.rounds[-1].metrics, run.scored_by = run.metrics, strategy.scored_by
     run.confusion = task.confusion(strategy.tallies[0], plan).tolist()
     return state
@@ -119,17 +131,20 @@ def _described(grid: Grid, strategy: ZonedStrategy, plan: Plan[Any]) -> Plan[Any
         return plan
     config = ConfigRecord({keys.PLAN: json.dumps(plan.as_dict())})
     questions = strategy.ask(grid, f"{MessageType.QUERY}.{keys.DESCRIBE}", config)
-    parts, counts = [], np.zeros(classes)
+    parts, counts = [], [np.zeros(classes)]
     for name, reply in strategy.answers(exchange(grid, questions, plan.settings.round_timeout_s)):
         try:
             if reply is not None:
                 parts += [read_moments(reply, columns)] if columns else []
-                counts += read_class_counts(reply, classes)
+                counts.append(read_class_counts(reply, classes))
         except Rejected as refusal:
             log.warning("Describing the data: refused %s, which %s.", name, refusal)
     if columns and not parts:
         raise MibesError("No node described its data, so the inputs cannot be scaled. See the nodes' logs.")
+    by_node, summed = np.array(counts), np.array(parts)
+    if plan.settings.bounds:
+        by_node, summed = bounded_totals(by_node, CLASS_TIMES), bounded_moments(summed) if columns else summed
     # A class that nobody has reported may belong to a node that joins late.
-    repeats = tuple(np.where(counts > 0, class_repeats(counts), 1).tolist())
-    scale = combine(np.array(parts)) if columns else None
+    repeats = tuple(np.where(by_node.any(axis=0), class_repeats(by_node.sum(axis=0)), 1).tolist())
+    scale = combine(summed) if columns else None
     return replace(plan, scale=scale, repeats=repeats if plan.settings.balance else None)

@@ -37,11 +37,10 @@ def read_array(reply: Message, record: str, key: str, shape: tuple[int, ...]) ->
     return array
 
 
-def read_scores(reply: Message, size: int) -> NDArray[np.float64]:
-    """The model's tally and the rule's: shape (2, size)."""
-    tallies = np.array(
-        [read_array(reply, keys.SCORES, key, (size,)) for key in (keys.MODEL_TALLY, keys.RULE_TALLY)]
-    )
+def read_scores(reply: Message, size: int, *, in_use: bool = False) -> NDArray[np.float64]:
+    """The tallies of the model, the rule and, if asked for, the model in use: a row each."""
+    wanted = (keys.MODEL_TALLY, keys.RULE_TALLY, keys.IN_USE_TALLY)[: 2 + in_use]
+    tallies = np.array([read_array(reply, keys.SCORES, key, (size,)) for key in wanted])
     if tallies.min() < 0 or tallies.max() > MAX_EXAMPLES:
         raise Rejected("counts", "sent impossible counts in its scores")
     return tallies.astype(np.float64)

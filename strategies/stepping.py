@@ -20,6 +20,13 @@ class Memory:
     def as_arrays(self) -> dict[str, NDArray[Any]]:
         return {"velocity": self.velocity, **{f"drift/{node}": drift for node, drift in self.drifts.items()}}
 
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Memory":
+        drifts = {
+            name.removeprefix("drift/"): drift for name, drift in arrays.items() if name.startswith("drift/")
+        }
+        return cls(arrays["velocity"], drifts)
+
 
 def weighted_mean(updates: Sequence[Vector], weights: Sequence[float]) -> NDArray[np.float64]:
     mean = np.zeros(updates[0].shape)

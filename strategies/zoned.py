@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,10 @@ from mibes.errors import Rejected
 from mibes.layout import zone_of
 from mibes.runs import NodeRound, Round
 from mibes.settings import Settings, StrategyName
+from strategies import bounding
 from strategies.screening import Update, read_scores, read_shortage, read_update
 from strategies.stepping import Memory, step
-from strategies.weighting import Counts, Weighting, node_weights
+from strategies.weighting import Counts, Weighting, Weights, node_weights
 
 log = logging.getLogger(__name__)
 
@@ -104,8 +106,8 @@ class ZonedStrategy(Strategy):
     ) -> tuple[ArrayRecord | None, MetricRecord | None]:
         record = Round(number=server_round, bytes_down=sum(map(_size, self._asked.values())))
         self.rounds.append(record)
-        self.tallies, self.scored_by = np.zeros_like(self.tallies), []
         updates: dict[str, Update] = {}
+        scores = {}
         for name, reply in self.answers(replies):
             if reply is None:
                 record.absent[name] = "did not answer in time" if name in self._asked else "is not connected"
@@ -121,8 +123,8 @@ class ZonedStrategy(Strategy):
                 record.refused[name] = str(refusal)
                 log.warning("Round %d: refused %s, which %s.", server_round, name, refusal)
             else:
-                self.tallies += tallies
-                self.scored_by.append(name)
+                scores[name] = tallies
+        self._add_up(scores)
 
         # A zone that has nothing to learn from cannot be waited for.
         record.quorum = max(1, math.ceil(self._settings.quorum * (len(self._nodes) - len(record.resting))))
@@ -131,6 +133,8 @@ class ZonedStrategy(Strategy):
             return None, None
         counts = [Counts(zone_of(name), update.examples, update.severe) for name, update in updates.items()]
         weights = node_weights(counts, self._weighting, beta=self._settings.beta)
+        if self._settings.bounds:
+            weights = self._bound(updates, counts, weights, record)
         for (name, update), weight in zip(updates.items(), weights.tolist(), strict=True):
             record.nodes[name] = NodeRound(
                 examples=update.examples, severe=update.severe, loss=update.loss, weight=weight
@@ -147,6 +151,32 @@ class ZonedStrategy(Strategy):
         loss = float(weights @ [update.loss for update in updates.values()])
         return ArrayRecord({keys.WEIGHTS: Array(model)}), MetricRecord({keys.LOSS: loss})
 
+    def _bound(
+        self, updates: dict[str, Update], counts: list[Counts], claimed: Weights, record: Round
+    ) -> Weights:
+        """Shortens outlying updates in place. Their weights shrink by as much, so a huge one counts for nothing."""
+        shares = bounding.norm_shares(self._model, [update.weights for update in updates.values()])
+        weights = shares * node_weights(
+            bounding.bounded_counts(counts), self._weighting, beta=self._settings.beta
+        )
+        weights = bounding.bounded_weights(weights / weights.sum())
+        for (name, update), share, weight, claim in zip(
+            list(updates.items()), shares, weights, claimed, strict=True
+        ):
+            if share < 1:
+                updates[name] = replace(
+                    update, weights=self._model + np.float32(share) * (update.weights - self._model)
+                )
+                record.bounded[name] = "sent an update far larger than the others', which was cut down"
+            elif weight < claim - 1e-6:
+                record.bounded[name] = f"had its weight limited, from {claim:.2f}"
+        return weights
+
+    def _add_up(self, scores: dict[str, NDArray[np.float64]]) -> None:
+        parts = np.array(list(scores.values()) or [np.zeros((2, self._tally_size))])
+        self.tallies = (bounding.bounded_totals(parts) if self._settings.bounds else parts).sum(axis=0)
+        self.scored_by = list(scores)
+
     def configure_evaluate(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
@@ -159,14 +189,15 @@ class ZonedStrategy(Strategy):
     def aggregate_evaluate(self, server_round: int, replies: Iterable[Message]) -> MetricRecord | None:
         if server_round != self._settings.rounds:
             return None
-        self.tallies, self.scored_by = np.zeros_like(self.tallies), []
+        scores = {}
         for name, reply in self.answers(replies):
             try:
                 if reply is not None:
-                    self.tallies += read_scores(reply, self._tally_size)
-                    self.scored_by.append(name)
+                    in_use = keys.IN_USE in self._asked[name].content.config_records[keys.CONFIG]
+                    scores[name] = read_scores(reply, self._tally_size, in_use=in_use)
             except Rejected as refusal:
                 log.warning("Closing scores: refused %s, which %s.", name, refusal)
+        self._add_up(scores)
         return MetricRecord({"nodes": len(self.scored_by)})
 
 

@@ -9,7 +9,7 @@ from mibes.plan import Plan
 from mibes.tasks import get_task, make_settings
 from mibes_lab import simulate
 from mibes_lab.methods import run_in_process
-from server_app.outputs import release
+from server_app.outputs import save_model
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
@@ -56,7 +56,7 @@ def listener(broker):
 def room_model(recording, tmp_path_factory):
     """The file of a model of the simulated ward."""
     dataset, out = get_task("room").read([recording]), tmp_path_factory.mktemp("model")
-    release(
+    save_model(
         run_in_process(
             dataset.nodes,
             Plan("room", dataset.layout, make_settings("room", {"rounds": 5, "steps": 150}), hold_out=()),

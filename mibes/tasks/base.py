@@ -1,7 +1,7 @@
 """The task interface: all that strategies, apps and commands know about what is being learned."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Generic, Literal, TypeVar
@@ -101,6 +101,15 @@ class Task(ABC, Generic[S, R]):
     @abstractmethod
     def metrics(self, tally: Tally, plan: Plan[S]) -> dict[str, float]:
         """Empty when nothing was scored. A metric that is undefined is left out."""
+
+    def suits(self, trained: Layout, present: Layout) -> bool:
+        """Whether a model trained for one layout can be used, and compared, in another."""
+        names = [{anchor.name.casefold() for anchor in layout.anchors} for layout in (trained, present)]
+        return names[0] == names[1] and trained.rooms == present.rooms
+
+    def merit(self, metrics: Mapping[str, float]) -> float | None:
+        """What a new model must improve to be released. None if these records cannot show it."""
+        return metrics.get(self.headline)
 
     @abstractmethod
     def candidates(self, records: R, plan: Plan[S]) -> Candidates: ...

@@ -10,15 +10,13 @@ from typing import Annotated, Any
 from typer import Context, Option, Typer
 
 from mibes.errors import MibesError, explain
-from mibes_cli.commands.options import JsonOption, SiteOption
+from mibes_cli.commands.options import JsonOption, LaterSite, SiteOption
 
 app = Typer()
 alarms, logins = Typer(), Typer(no_args_is_help=True)
 app.add_typer(alarms, name="alarms")
 app.add_typer(logins, name="logins", help="Say who may use the console.")
 
-# The site may be named before or after the action.
-LaterSite = Annotated[Path | None, Option("--site", metavar="SITE")]
 ByOption = Annotated[str, Option(metavar="NAME", help="Who is doing this. It goes in the audit log.")]
 
 

@@ -10,6 +10,7 @@ from typer import Argument, Option
 from mibes.errors import MibesError
 
 SiteOption = Annotated[Path, Option("--site", envvar="MIBES_SITE", metavar="SITE", help="The site's folder.")]
+LaterSite = Annotated[Path | None, Option("--site", metavar="SITE")]  # it may also follow the action
 TaskArgument = Annotated[str, Argument(metavar="TASK", help="room or status.")]
 DataOption = Annotated[
     list[Path], Option("--data", metavar="PATH", help="A recording or a file. May be repeated.")

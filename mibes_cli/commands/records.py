@@ -90,9 +90,13 @@ def residents(
     site: SiteOption = Path(),
     count: Annotated[int, Option(min=1, max=50)] = 4,
     seed: Annotated[int, Option(min=0)] = 42,
+    history: Annotated[
+        bool, Option("--history", help="Give a site without labels some past walks, and stop.")
+    ] = False,
 ) -> None:
     """Play the simulated ward to a bridge in real time, with buttons to press in its console."""
     from mibes.site import load_site
+    from mibes_cli.history import feed_simulated_history
     from mibes_cli.processes import stop_on_signals
     from mibes_lab import live_ward
     from mibes_lab.replay import open_port
@@ -101,7 +105,10 @@ def residents(
     if not loaded.file.simulated:
         raise MibesError("Simulated residents belong in a site that says `simulated = true`.")
     with open_port(port, loaded.file.bridge.baud) as send:
-        live_ward.play_live(loaded, live_ward.residents(count, seed), send, stop_on_signals())
+        if history:
+            feed_simulated_history(loaded, send, seed)
+        else:
+            live_ward.play_live(loaded, live_ward.residents(count, seed), send, stop_on_signals())
 
 
 @labels.command("import")

@@ -19,7 +19,7 @@ function inUse(model, trouble) {
 function lastRun([task, run]) {
   const nodes = Object.entries(run.rounds.findLast((round) => round.counted)?.nodes ?? {});
   const rounds = run.rounds.map((round) => {
-    const remarks = Object.entries({ ...round.resting, ...round.refused, ...round.absent }).map((pair) => pair.join(" "));
+    const remarks = Object.entries({ ...round.resting, ...round.refused, ...round.absent, ...round.bounded }).map((pair) => pair.join(" "));
     const score = round.metrics[run.headline];
     return [round.number, percent(score), bar(score), [!round.counted && "below quorum", ...remarks].filter(Boolean).join("; ")];
   });

@@ -1,0 +1,1 @@
+"""Turn a site into a kit for each of its machines."""

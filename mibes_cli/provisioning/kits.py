@@ -1,0 +1,181 @@
+"""A kit is a site folder for one machine, with only that machine's secrets, and the means to run it."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tomli_w
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from mibes.errors import MibesError
+from mibes.files import write_atomically
+from mibes.site import Site, load_site
+from mibes_cli.keys import make_missing_keys, node_key
+from mibes_cli.provisioning import access
+from mibes_cli.provisioning.software import software
+
+PREFIX = "/opt/mibes"
+MIBES = f"{PREFIX}/venv/bin/mibes"
+LOOPBACK = "127.0.0.1"
+
+_templates = Environment(
+    loader=PackageLoader("mibes_cli", "templates/kit"),
+    undefined=StrictUndefined,
+    keep_trailing_newline=True,
+    trim_blocks=True,
+)
+
+
+class Kit(NamedTuple):
+    role: str
+    secrets: Sequence[str]
+    services: dict[str, str]  # each unit's name and command
+    packages: str = ""
+
+
+def kits_of(site: Site) -> dict[str, Kit]:
+    """By folder name, which is also the kit's login at the broker."""
+    nodes = site.layout.nodes
+    kits = {
+        "server": Kit(
+            "server",
+            ["superlink.crt", "superlink.key", *(f"nodes/{node}.pub" for node in nodes)],
+            {"server": f"{MIBES} server", "proxy": "/usr/sbin/nginx -p . -e stderr -c nginx.conf"},
+            "nginx-light",
+        ),
+        "bridge": Kit(
+            "bridge",
+            ["broker.crt", "broker.key", "console.crt", "console.key", "radio.key", "metrics.token"],
+            {"broker": "/usr/sbin/mosquitto -c mosquitto.conf", "bridge": f"{MIBES} bridge"},
+            "mosquitto",
+        ),
+    }
+    for node in nodes:
+        names = [anchor.name for anchor in site.layout.anchors if anchor.node == node]
+        ports = [site.file.anchors[name].serial for name in names if site.file.anchors[name].link == "usb"]
+        if len(ports) > 1:
+            raise MibesError(f"{node} has {len(ports)} anchors on USB, and a node can relay one.")
+        command = f"{MIBES} node" + "".join(f" --anchor-serial {port}" for port in ports)
+        kits[f"node-{node}"] = Kit("node", [f"nodes/{node}.key"], {f"node-{node}": command})
+    return kits
+
+
+def provision(site: Site, out: Path, *, renew: bool = False) -> list[Path]:
+    """Keys that exist are kept, and so is whatever a kit has stored by running where it is."""
+    if site.file.kit:
+        raise MibesError(f"{site.root}: is a kit. Provision the site that it came from.")
+    make_missing_keys(site, renew=renew)
+    kits, shared = kits_of(site), software()
+    for name, kit in kits.items():
+        contents = shared | {path: text.encode() for path, text in _configuration(site, name, kit).items()}
+        contents |= {
+            f"secrets/{path}": (site.secrets / path).read_bytes() for path in ("ca.crt", *kit.secrets)
+        }
+        logins = site.secrets / "logins.json"
+        if kit.role == "bridge" and logins.exists() and not (out / name / "secrets/logins.json").exists():
+            contents["secrets/logins.json"] = logins.read_bytes()
+        _write(out / name, contents)
+    return [out / name for name in kits]
+
+
+def _configuration(site: Site, name: str, kit: Kit) -> dict[str, str]:
+    def filled(template: str, **values: object) -> str:
+        return _templates.get_template(template).render(
+            site=site.file, name=name, kit=kit, prefix=PREFIX, **values
+        )
+
+    texts = {"site.toml": _site_file(site, name, kit.role), "install.sh": filled("install.sh")}
+    for unit, command in kit.services.items():
+        texts[f"systemd/mibes-{unit}.service"] = filled("service", unit=unit, commands=[command], once=False)
+    if kit.role == "server":
+        texts["nginx.conf"] = filled("nginx.conf", listen="" if site.file.server.host else f"{LOOPBACK}:")
+        commands = [f"{MIBES} train {task} --site ." for task in site.file.tasks]
+        texts["systemd/mibes-train.service"] = filled("service", unit="train", commands=commands, once=True)
+        texts["systemd/mibes-train.timer"] = filled("timer")
+    if kit.role == "bridge":
+        texts["mosquitto.conf"] = filled(
+            "mosquitto.conf", listen="" if site.file.bridge.host else f" {LOOPBACK}"
+        )
+        texts |= {
+            "secrets/broker.passwords": access.password_file(site),
+            "broker.acl": access.access_file(site),
+        }
+    return texts
+
+
+def _site_file(site: Site, name: str, role: str) -> str:
+    """Only the bridge's copy has residents' names and notification addresses, and none the Wi-Fi password."""
+    shared = {
+        "version",
+        "name",
+        "simulated",
+        "retention_days",
+        "tasks",
+        "server",
+        "zones",
+        "anchors",
+        "doors",
+    }
+    if role == "node":
+        shared.add("vitals")
+    keep = shared | ({"bridge", "console", "alarms", "tags"} if role == "bridge" else set())
+    file: dict[str, Any] = site.file.model_dump(mode="json", include=keep, exclude_none=True) | {"kit": role}
+    file["server"].setdefault("host", LOOPBACK)
+    file["broker"] = {
+        "host": (role != "bridge" and site.file.bridge.host) or LOOPBACK,
+        "port": site.file.bridge.broker_port,
+        "username": name,
+        "password": access.password(site, name),
+        "ca_file": "secrets/ca.crt",
+    }
+    if role == "bridge":
+        file["alarms"]["notify"] = [url.get_secret_value() for url in site.file.alarms.notify]
+        if not site.file.console.forwarded:
+            file["console"] |= {"tls": True} | ({"host": "0.0.0.0"} if site.file.bridge.host else {})
+    return (
+        "# Written by `mibes provision`. Change the site that it came from, not this copy.\n"
+        + tomli_w.dumps(file)
+    )
+
+
+def _write(folder: Path, contents: dict[str, bytes]) -> None:
+    for inner in (folder, folder / "secrets", folder / "state"):
+        inner.mkdir(parents=True, exist_ok=True)
+        inner.chmod(0o700)
+    for stale in ("systemd", "secrets/nodes"):
+        shutil.rmtree(folder / stale, ignore_errors=True)
+    for wheel in folder.glob("*.whl"):
+        wheel.unlink()
+    for path, data in contents.items():
+        write_atomically(folder / path, data, mode=0o700 if path.endswith(".sh") else 0o600)
+
+
+def revoke(site: Site, name: str) -> None:
+    """Forget a node's Flower key and its password, so that provisioning makes new ones."""
+    node = next((node for node in site.layout.nodes if node.casefold() == name.casefold()), None)
+    if node is None:
+        raise MibesError(f"There is no node {name!r}. The site has: {', '.join(site.layout.nodes)}.")
+    for path in (
+        node_key(site, node),
+        node_key(site, node).with_suffix(".pub"),
+        access.password_path(site, f"node-{node}"),
+    ):
+        path.unlink(missing_ok=True)
+
+
+def add_zone(site: Site, zone: str, rooms: Sequence[str], anchor: str | None) -> Site:
+    """Appended as text, so that the file keeps its comments."""
+    if not rooms:
+        raise MibesError("A new zone needs at least one --room. Its anchor goes in the first.")
+    path, name = site.root / "site.toml", anchor or f"ANCHOR_{zone.removeprefix('Zone_')}"
+    before = path.read_bytes()
+    addition = tomli_w.dumps(
+        {"zones": {zone: {"rooms": list(rooms)}}, "anchors": {name: {"zone": zone, "room": rooms[0]}}}
+    )
+    write_atomically(path, before + f"\n{addition}".encode(), mode=0o600)
+    try:
+        return load_site(site.root)
+    except MibesError:
+        write_atomically(path, before, mode=0o600)
+        raise
