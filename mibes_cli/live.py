@@ -64,7 +64,7 @@ def _follow(control: Control, run_id: int, out: Path, on_poll: Callable[[runs.Ru
     """Until the run ends. Whatever Flower calls the ending, `run.json` decides whether it went well."""
     while True:
         on_poll(run := runs.load_run(out))
-        if run and run.state != "running":
+        if run and run.state in ("finished", "failed"):  # "interrupted" may be an earlier attempt's last word
             return run.state
         try:
             if ending := control.ending(run_id):

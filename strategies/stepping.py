@@ -16,16 +16,22 @@ class Memory:
 
     velocity: NDArray[np.float64] = field(default_factory=lambda: np.zeros(1))
     drifts: Mapping[str, Vector] = field(default_factory=dict)  # the sum of each node's moves so far
+    shares: Mapping[str, float] = field(default_factory=dict)  # their weights in the last step
 
     def as_arrays(self) -> dict[str, NDArray[Any]]:
-        return {"velocity": self.velocity, **{f"drift/{node}": drift for node, drift in self.drifts.items()}}
+        arrays = {f"drift/{node}": drift for node, drift in self.drifts.items()}
+        return {
+            "velocity": self.velocity,
+            "shares": np.array([self.shares[node] for node in sorted(self.drifts)]),
+            **arrays,
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Memory":
         drifts = {
-            name.removeprefix("drift/"): drift for name, drift in arrays.items() if name.startswith("drift/")
+            name.removeprefix("drift/"): arrays[name] for name in sorted(arrays) if name.startswith("drift/")
         }
-        return cls(arrays["velocity"], drifts)
+        return cls(arrays["velocity"], drifts, dict(zip(drifts, arrays["shares"].tolist(), strict=True)))
 
 
 def weighted_mean(updates: Sequence[Vector], weights: Sequence[float]) -> NDArray[np.float64]:
@@ -49,10 +55,16 @@ def step(
     Momentum follows Hsu, Qi and Brown (2019). Drift correction is FedDyn (Acar et al., 2021), with each
     node's linear term kept here: the node's proximal term is centred on the model minus its drift.
     """
-    target = weighted_mean(list(updates.values()), weights)
+    shares = dict(zip(updates, weights, strict=True))
+    # Drifts cancel only over all nodes. One that is away counts as it last did, and as not having moved.
+    away = {node: share for node, share in memory.shares.items() if node not in updates}
+    shares = {node: share * (1 - sum(away.values())) for node, share in shares.items()} | away
+    target = weighted_mean([updates.get(node, model) for node in shares], list(shares.values()))
     drifts = dict(memory.drifts)
     if drift_correction:
         drifts |= {node: drifts.get(node, 0) + (update - model) for node, update in updates.items()}
-        target += weighted_mean([drifts[node] for node in updates], weights)
+        target += weighted_mean([drifts[node] for node in shares], list(shares.values()))
     velocity = momentum * memory.velocity + (target - model)
-    return (model + velocity).astype(np.float32), Memory(velocity, drifts)
+    return (model + velocity).astype(np.float32), Memory(
+        velocity, drifts, {node: shares[node] for node in drifts}
+    )

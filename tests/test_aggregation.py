@@ -83,6 +83,12 @@ def test_drift_correction_adds_the_mean_of_all_moves():
     assert two_steps(drift_correction=True) == [10, 9]
 
 
+def test_an_absent_nodes_drift_still_counts():
+    memory = Memory(drifts={"a": np.float32([2]), "b": np.float32([-6])}, shares={"a": 0.75, "b": 0.25})
+    model, _ = step(np.float32([10]), {"a": np.float32([14])}, [1.0], memory, drift_correction=True)
+    assert model == 16  # 0.75 * (14 + 6) + 0.25 * (10 - 6)
+
+
 def test_rare_classes_are_repeated_up_to_a_limit():
     assert class_repeats(np.array([1990.0, 490, 0])).tolist() == [1, 4, 50]
 

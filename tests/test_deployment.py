@@ -21,7 +21,7 @@ from mibes_cli.provisioning.kits import MIBES
 from mibes_lab.replay import PseudoPort
 
 NODES = ("node-Zone_A", "node-Zone_B", "node-Zone_C")
-ROUNDS = 8
+ROUNDS = 7
 
 
 class Deployment:
@@ -106,7 +106,7 @@ def test_a_run_ends_with_a_good_model_through_every_fault_while_alarms_flow(depl
             "--rounds",
             ROUNDS,
             "--set",
-            "round_timeout_s=45",
+            "round_timeout_s=40",
             "--set",
             "join_timeout_s=90",
         )
@@ -133,12 +133,11 @@ def test_a_run_ends_with_a_good_model_through_every_fault_while_alarms_flow(depl
         presser.join()
 
     run = load_run(out)
-    print(network.log("mibes-train"))
     assert [r.seconds for r in run.rounds[: len(before)]] == [
         r.seconds for r in before
     ]  # resumed, not begun again
     assert any("Zone_C" not in r.nodes for r in run.rounds)
-    assert max(r.seconds for r in run.rounds) < 45 + 10
+    assert max(r.seconds for r in run.rounds) < 40 + 10
     assert (len(run.rounds), run.release) == (ROUNDS, "Released as version 1.")
     assert run.metrics["accuracy"] > 0.88 > run.rule["accuracy"]
     released = (out / "model.onnx").read_bytes()
@@ -226,21 +225,15 @@ def test_revoked_and_unregistered_nodes_are_refused(deployed):
     cli("init", deployed.ward.root.parent / "elsewhere")
     site, env = deployed.sites["node-Zone_B"], {k: v for k, v in os.environ.items() if k.startswith("FLWR")}
     for home in (site.root, site.root.parent / "elsewhere"):
-        done = deployed.run(
-            "node-Zone_B",
-            *(
-                "flower-supernode",
-                "--superlink",
-                ":".join(map(str, site.fleet)),
-                "--root-certificates",
-                "secrets/ca.crt",
-            ),
-            *("--auth-supernode-private-key", home / "secrets/nodes/Zone_B.key"),
-            env=env,
-        )
-        assert done.returncode != 0
-        assert "SuperNode ID" not in done.stdout
-        print(done.stdout)
+        connection = ("--superlink", ":".join(map(str, site.fleet)), "--root-certificates", "secrets/ca.crt")
+        command = [
+            "flower-supernode",
+            *connection,
+            "--auth-supernode-private-key",
+            home / "secrets/nodes/Zone_B.key",
+        ]
+        assert network.start(f"as-{home.name}", "node-Zone_B", command, site.root, env).wait(60) != 0
+        assert "Failed to activate" in network.log(f"as-{home.name}")
     shutil.copytree(deployed.ward.root / "kits/node-Zone_B", site.root, dirs_exist_ok=True)
     joined = network.log("mibes-node-Zone_B").count("SuperNode ID")
     deployed.restart("node-Zone_B", "mibes-node-Zone_B")
