@@ -26,7 +26,7 @@ task = get_task("room")
 
 def forest_inputs(examples: Examples) -> NDArray[np.float32]:
     """Mean RSSI and packet count for each anchor over the last 1, 3 and 10 s."""
-    past = tracks.history(examples.source, examples.index, 10)
+    past = tracks.history(examples.source, examples.index, 10).swapaxes(0, 1)
     packets = past[:, :, tracks.PACKETS].cumsum(axis=1)[:, [0, 2, 9]]
     totals = (past[:, :, tracks.PACKETS] * past[:, :, tracks.RSSI]).cumsum(axis=1)[:, [0, 2, 9]]
     means = np.divide(totals, packets, out=np.full_like(totals, -110), where=packets > 0)

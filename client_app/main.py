@@ -28,14 +28,20 @@ from mibes.tasks.base import Scorer, Shortage, Task
 
 log = logging.getLogger(__name__)
 
-Source = Callable[[Context, Task[Any, Any]], Any]  # gives a node its records
+Holding = tuple[Examples, Shortage]  # a node's examples, and what to say if none can be trained on
+Source = Callable[[Context, Plan[Any]], Holding]
 
 
-def from_store(context: Context, task: Task[Any, Any]) -> Any:
+def holding(records: Any, plan: Plan[Any]) -> Holding:
+    task = get_task(plan.task)
+    return task.examples(records, plan), task.shortage(records)
+
+
+def from_store(context: Context, plan: Plan[Any]) -> Holding:
     if "store" not in context.node_config:
         raise MibesError("""Start the SuperNode with --node-config 'store="SITE/state/zones/NODE.db"'.""")
     with ZoneStore(Path(str(context.node_config["store"]))) as store:
-        return task.load(store)
+        return holding(get_task(plan.task).load(store), plan)
 
 
 @dataclass(frozen=True)
@@ -81,13 +87,12 @@ def make_app(source: Source) -> ClientApp:
 
     def work_for(plan: Plan[Any], context: Context) -> Work:
         task = get_task(plan.task)
-        records = source(context, task)
-        examples = task.examples(records, plan)
+        examples, lack = source(context, plan)
         held = plan.held_out(examples.group)
         training = examples.select(examples.trainable & ~held)
         shortage: Shortage | None = None
         if not len(training):
-            shortage = "all-held-out" if examples.trainable.any() else task.shortage(records)
+            shortage = "all-held-out" if examples.trainable.any() else lack
         if plan.repeats:
             training = training.repeated(plan.repeats)
         return Work(plan, task, training, examples.select(held), shortage)

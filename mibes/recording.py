@@ -2,6 +2,7 @@
 
 import logging
 import math
+import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -70,7 +71,7 @@ class Recording:
         return placed
 
 
-def read_recording(folders: Sequence[Path], *, labelled: bool = True) -> Recording:
+def read_recording(folders: Sequence[Path], *, labelled: bool = True, packet_loss: float = 0.0) -> Recording:
     """Folders of one building. An anchor that a folder does not list is dead throughout its walks."""
     anchor_names, room_names = cells.Spellings(), cells.Spellings()
     listed = [_read_anchors(folder, anchor_names, room_names) for folder in folders]
@@ -80,7 +81,12 @@ def read_recording(folders: Sequence[Path], *, labelled: bool = True) -> Recordi
     for folder, anchors in zip(folders, listed, strict=True):
         walk_names = cells.Spellings()
         found = _read_walks(
-            folder, {anchor: zones[anchor] for anchor in anchors}, zones, anchor_names, walk_names
+            folder,
+            {anchor: zones[anchor] for anchor in anchors},
+            zones,
+            anchor_names,
+            walk_names,
+            packet_loss,
         )
         if labelled:
             _read_labels(folder, found, walk_names, room_names)
@@ -168,7 +174,9 @@ def _read_walks(
     zones: dict[str, str],
     anchor_names: cells.Spellings,
     walk_names: cells.Spellings,
+    packet_loss: float,
 ) -> dict[str, Walk]:
+    chance = random.Random(0).random
     heard: dict[str, dict[int, list[tuple[float, str, float]]]] = defaultdict(lambda: defaultdict(list))
     alarms: set[tuple[str, int]] = set()
     tags: dict[str, str] = {}
@@ -196,6 +204,8 @@ def _read_walks(
                 impossible.append(
                     Problem(table.lines[row], "bad_rssi", f"rssi {rssi_dbm:g} is impossible, left out")
                 )
+                continue
+            if chance() < packet_loss:
                 continue
             second = math.floor(time_s) + 1
             heard[walk][second].append((time_s, anchor, rssi_dbm))

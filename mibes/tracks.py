@@ -74,12 +74,12 @@ def add_window(row: Track, window: Window, layout: Layout) -> None:
 
 
 def history(source: Track, index: NDArray[np.int64], span_s: int) -> Track:
-    """The `span_s` seconds up to each index, newest first: shape (len(index), span_s, 3, anchors)."""
-    return source.take(index[:, None] - np.arange(span_s), axis=0)
+    """The `span_s` seconds up to each index, newest first: shape (span_s, len(index), 3, anchors)."""
+    return source.take(index - np.arange(span_s)[:, None], axis=0)
 
 
 class LiveTrack:
-    """The last `span_s` seconds of a track that is still growing, newest first, as `history` gives them."""
+    """The last `span_s` seconds of a track that is still growing, newest first."""
 
     def __init__(self, layout: Layout, span_s: int) -> None:
         self._layout, self._second = layout, 0

@@ -3,56 +3,44 @@
 import math
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch.nn import functional
 
+from mibes.backprop import passes
 from mibes.examples import Examples
+from mibes.losses import Floats, focal_loss, targets_of
 from mibes.network import Network
 from mibes.plan import Plan
 from mibes.settings import Settings
 from mibes.tasks import get_task
 
 DEADLINE_SHARE = 0.6  # of the round's deadline; the rest is for starting up and for the network
-BATCHES_A_DRAW = 64  # inputs are built for this many batches at a time
-
-
-def focal_loss(logits: torch.Tensor, labels: torch.Tensor, settings: Settings) -> torch.Tensor:
-    """Lin et al., 2017. With one logit, alpha weighs the positives and 1 − alpha the rest."""
-    alpha, smoothing = settings.focal_alpha, settings.label_smoothing
-    if logits.shape[1] == 1:
-        targets = labels.to(logits.dtype)
-        softened = targets * (1 - smoothing) + smoothing / 2
-        surprise = functional.binary_cross_entropy_with_logits(logits[:, 0], softened, reduction="none")
-        losses = surprise * (targets * (2 * alpha - 1) + (1 - alpha))
-    else:
-        losses = surprise = functional.cross_entropy(
-            logits, labels, reduction="none", label_smoothing=smoothing
-        )
-    if settings.focal_gamma:
-        # The floor keeps the slope finite for a gamma below 1.
-        losses = losses * (-torch.expm1(-surprise)).clamp(min=1e-12) ** settings.focal_gamma
-    return losses.mean()
+BATCHES_A_DRAW = 16  # inputs are built for this many batches at a time
 
 
 class Adam:
-    """As torch's. Importing `torch.optim` costs 1.6 s, and Flower starts a process for each message."""
+    """torch's fused kernel. Importing `torch.optim` costs 1.6 s, and Flower starts a process for each message."""
 
-    def __init__(self, weights: torch.Tensor) -> None:
-        self._weights = weights
-        self._mean, self._square = torch.zeros_like(weights), torch.zeros_like(weights)
-        self._steps = 0
+    def __init__(self, weights: torch.Tensor, gradient: torch.Tensor) -> None:
+        self._steps = np.zeros((), np.float32)
+        moments = [torch.zeros_like(weights)], [torch.zeros_like(weights)]
+        self._tensors: tuple[Any, ...] = [weights], [gradient], *moments, [], [torch.from_numpy(self._steps)]
 
-    def step(self, gradient: torch.Tensor, rate: float) -> None:
+    def step(self, rate: float) -> None:
         self._steps += 1
-        self._mean.lerp_(gradient, 0.1)
-        self._square.mul_(0.999).addcmul_(gradient, gradient, value=0.001)
-        correction = math.sqrt(1 - 0.999**self._steps)
-        spread = self._square.sqrt().add_(1e-8 * correction)
-        self._weights.addcdiv_(self._mean, spread, value=-rate * correction / (1 - 0.9**self._steps))
+        torch._fused_adam_(
+            *self._tensors,
+            lr=rate,
+            beta1=0.9,
+            beta2=0.999,
+            weight_decay=0,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
 
 
 def cosine(progress: float) -> float:
@@ -66,24 +54,22 @@ def round_rate(settings: Settings, server_round: int) -> float:
 
 def batches(
     examples: Examples, plan: Plan[Any], rng: np.random.Generator
-) -> Iterator[tuple[float, torch.Tensor, torch.Tensor]]:
-    """Inputs and labels, with how far through the round they come, from 0 up to 1."""
+) -> Iterator[tuple[float, Floats, Floats, Floats]]:
+    """How far through the round each comes, from 0 up to 1, and its inputs, targets and weights."""
     settings, task = plan.settings, get_task(plan.task)
-    passes = 1 if settings.steps else settings.epochs
-    for epoch in range(passes):
+    epochs = 1 if settings.steps else settings.epochs
+    for epoch in range(epochs):
         order = rng.permutation(len(examples))
         if settings.steps:
             order = np.resize(order, settings.steps * settings.batch)
         for start in range(0, len(order), BATCHES_A_DRAW * settings.batch):
             drawn = examples.select(order[start : start + BATCHES_A_DRAW * settings.batch])
-            inputs, labels = torch.from_numpy(task.inputs(drawn, plan, rng)), torch.from_numpy(drawn.label)
+            inputs = task.inputs(drawn, plan, rng)
+            targets, weights = targets_of(drawn.label, task.output_count(plan), settings)
             for offset in range(0, len(drawn), settings.batch):
-                progress = (start + offset) / len(order) if settings.steps else epoch / passes
-                yield (
-                    progress,
-                    inputs[offset : offset + settings.batch],
-                    labels[offset : offset + settings.batch],
-                )
+                rows = slice(offset, offset + settings.batch)
+                progress = (start + offset) / len(order) if settings.steps else epoch / epochs
+                yield progress, inputs[rows], targets[rows], weights[rows]
 
 
 def train_locally(
@@ -93,26 +79,46 @@ def train_locally(
     *,
     server_round: int,
     proximal_mu: float,
-    centre: NDArray[np.float32],
+    centre: Floats,
     rng: np.random.Generator,
 ) -> float:
     """Train `network` in place, and return the mean loss. The proximal term pulls towards `centre`."""
     settings: Settings = plan.settings
     torch.manual_seed(int(rng.integers(2**63)))
     network.module.train()
-    home, gradient, optimiser = torch.tensor(centre), network.gradient, Adam(network.flat)
-    rate = round_rate(settings, server_round)
-    losses, deadline_s = [], time.monotonic() + max(DEADLINE_SHARE * settings.round_timeout_s, 1)
-    for progress, inputs, labels in batches(examples, plan, rng):
-        gradient.zero_()
-        loss = focal_loss(network.module(inputs), labels, settings)
-        torch.autograd.backward(loss)
-        if proximal_mu:
-            gradient.add_(network.flat - home, alpha=proximal_mu)  # the slope of mu/2 * |w - centre|^2
-        if (norm := float(torch.linalg.vector_norm(gradient))) > settings.clip_norm:
-            gradient.mul_(settings.clip_norm / norm)
-        optimiser.step(gradient, rate * cosine(progress))
-        losses.append(loss.item())
-        if time.monotonic() > deadline_s:  # a slow node sends what it has, and is not still busy next round
-            break
+    flat, gradient, home = network.flat, network.gradient, torch.tensor(centre)
+    forward, optimiser = passes(network.module, rng.spawn(1)[0]), Adam(flat, gradient)
+    rate, deadline_s = (
+        round_rate(settings, server_round),
+        time.monotonic() + max(DEADLINE_SHARE * settings.round_timeout_s, 1),
+    )
+    losses, drift = [], torch.empty_like(flat)
+    with torch.no_grad(), _flushing_denormals():
+        for progress, inputs, targets, weights in batches(examples, plan, rng):
+            gradient.zero_()
+            logits, backward = forward(torch.from_numpy(inputs))
+            loss, slope = focal_loss(logits.numpy(), targets, weights, settings.focal_gamma)
+            backward(torch.from_numpy(slope))
+            if proximal_mu:
+                gradient.add_(
+                    torch.sub(flat, home, out=drift), alpha=proximal_mu
+                )  # the slope of mu/2 * |w - centre|^2
+            if (norm := math.sqrt(gradient.dot(gradient))) > settings.clip_norm:
+                gradient.mul_(settings.clip_norm / norm)
+            optimiser.step(rate * cosine(progress))
+            losses.append(loss)
+            if (
+                time.monotonic() > deadline_s
+            ):  # a slow node sends what it has, and is not still busy next round
+                break
     return float(np.mean(losses))
+
+
+@contextmanager
+def _flushing_denormals() -> Iterator[None]:
+    """Once a model is confident, its gradients are tiny, and arithmetic on denormal numbers is slow."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)

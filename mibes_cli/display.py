@@ -1,14 +1,17 @@
 """What commands show in the terminal. Names from users' files are never read as markup."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.table import Table
 
 from mibes.runs import Run
 from mibes.tasks import get_task
 from mibes_lab.pages import figure, heading
-from mibes_lab.results import Result
+from mibes_lab.results import Findings
 
 terminal = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 say = terminal.print
@@ -40,6 +43,36 @@ class RoundPrinter:
         self._shown = max(self._shown, len(run.rounds))
 
 
+@contextmanager
+def progress_bar() -> Iterator[Callable[[float, float], None]]:
+    """What this yields takes how much is done, and out of how much. Without a terminal it prints each tenth."""
+    columns = (
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        "so far,",
+        TimeRemainingColumn(),
+        "to go",
+    )
+    with Progress(*columns, speed_estimate_period=3600, disable=not terminal.is_terminal) as progress:
+        bar = progress.add_task("", total=None)
+
+        def show(done: float, total: float) -> None:
+            task = progress.tasks[0]
+            if task.total is None:  # what an earlier run did says nothing about the speed
+                progress.reset(bar, total=total, completed=done)  # type: ignore[arg-type]
+            tenths = int(10 * task.completed / total)
+            progress.update(bar, completed=done)
+            if (
+                not terminal.is_terminal
+                and int(10 * done / total) > tenths
+                and task.time_remaining is not None
+            ):
+                say(f"{done / total:.0%} done, about {task.time_remaining:.0f} s to go")
+
+        yield show
+
+
 def show_methods(methods: dict[str, dict[str, float]]) -> None:
     if metrics := list(methods["federated"]):
         table = Table("Method", *map(heading, metrics), box=None)
@@ -48,7 +81,7 @@ def show_methods(methods: dict[str, dict[str, float]]) -> None:
         say(table)
 
 
-def show_result(result: Result, out: Path) -> None:
+def show_result(result: Findings, out: Path) -> None:
     show_methods(result.methods)
     for line in result.findings + result.notes:
         say(line)

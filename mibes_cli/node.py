@@ -19,6 +19,8 @@ from mibes_cli.processes import Child, Children, free_port, is_listening, run_to
 
 log = logging.getLogger(__name__)
 
+# One thread trains, so thread pools and their heaps would only take a Pi's memory.
+LEAN = {"MALLOC_ARENA_MAX": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 RETRY_S = 3.0
 TRAINING_NICENESS = 15
 
@@ -64,7 +66,7 @@ def run_supernode(site: Site, node: str, stopping: threading.Event) -> None:
                         home / "node.toml",
                     ),
                     *("--host", "127.0.0.1", "--port", free_port()),
-                    env={"FLWR_HOME": str(home)},
+                    env={"FLWR_HOME": str(home), **LEAN},
                 )
             )
             if site.file.kit:  # on a Pi, relaying alarms comes before training

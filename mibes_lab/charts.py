@@ -1,8 +1,9 @@
 """Charts as SVG, to be set inside a page."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -10,6 +11,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+from numpy.typing import NDArray
 
 from mibes.runs import Round
 from mibes_lab.pages import PERCENTAGES, heading
@@ -68,4 +70,32 @@ def zone_weights(done: Round) -> Markup:
         axes.barh(places + 0.2, sizes, 0.4, color="#bbbbbb", label="by size alone")
         axes.set_yticks(places, list(done.nodes))
         axes.invert_yaxis()
+    return drawing.svg
+
+
+def curves(series: Mapping[str, tuple[NDArray[Any], NDArray[Any]]], across: str, up: str) -> Markup:
+    with chart(4.6, 4.6) as drawing:
+        for name, (x, y) in series.items():
+            drawing.axes.plot(x, y, linewidth=1.2, label=name)
+        drawing.axes.set(xlabel=across, ylabel=up, xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
+    return drawing.svg
+
+
+def spread(series: Mapping[str, Sequence[float]], metric: str) -> Markup:
+    with chart(height=1 + 0.3 * len(series)) as drawing:
+        for place, values in enumerate(series.values()):
+            drawing.axes.plot(values, [place] * len(values), "o", color=COLOURS[0], alpha=0.5)
+        drawing.axes.set_yticks(range(len(series)), list(series))
+        drawing.axes.set(xlabel=heading(metric))
+        drawing.axes.invert_yaxis()
+    return drawing.svg
+
+
+def band(points: Sequence[tuple[float, float, float, float]], across: str, metric: str) -> Markup:
+    """Each point is a position, a value, and the two ends of its interval."""
+    x, y, low, high = zip(*points, strict=True)
+    with chart() as drawing:
+        drawing.axes.fill_between(x, low, high, alpha=0.15)
+        drawing.axes.plot(x, y, marker="o")
+        drawing.axes.set(xlabel=across, ylabel=heading(metric))
     return drawing.svg

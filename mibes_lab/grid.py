@@ -3,9 +3,12 @@
 import copy
 import itertools
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
-from flwr.app import Context, Message, RecordDict
+import numpy as np
+from flwr.app import Context, Error, Message, MessageType, RecordDict
 from flwr.clientapp import ClientApp
+from flwr.common.constant import ErrorCode
 from flwr.proto.node_pb2 import NodeInfo
 from flwr.serverapp import Grid
 from flwr.supercore.run import Run
@@ -14,12 +17,22 @@ from flwr.supercore.task_identity import TaskIdentity
 RUN_ID = SERVER_ID = 1
 
 
+class Mishaps(NamedTuple):
+    """How often a node misses a round, and how often the update of one that trained is lost."""
+
+    dropout: float
+    update_loss: float
+    rng: np.random.Generator
+
+
 class InProcessGrid(Grid):
-    def __init__(self, app: ClientApp, nodes: Mapping[str, Mapping[str, str]]) -> None:
+    def __init__(
+        self, app: ClientApp, nodes: Mapping[str, Mapping[str, str]], mishaps: Mishaps | None = None
+    ) -> None:
         """`nodes` gives each registered name its node config."""
         # A `Message` cannot be made outside a Flower task without these.
         TaskIdentity.run_id, TaskIdentity.node_id, TaskIdentity.task_id = RUN_ID, SERVER_ID, 1
-        self._app = app
+        self._app, self._mishaps = app, mishaps
         self._names = dict(enumerate(nodes, start=SERVER_ID + 1))
         self._contexts = {
             node_id: Context(RUN_ID, node_id, dict(nodes[name]), RecordDict(), {})
@@ -71,4 +84,8 @@ class InProcessGrid(Grid):
         return self.pull_messages(self.push_messages(messages))
 
     def answer(self, message: Message) -> Message:
-        return self._app(message, self._contexts[message.metadata.dst_node_id])
+        absent = lost = False
+        if self._mishaps and message.metadata.message_type == MessageType.TRAIN:
+            absent, lost = self._mishaps.rng.random(2) < self._mishaps[:2]
+        reply = None if absent else self._app(message, self._contexts[message.metadata.dst_node_id])
+        return reply if reply and not lost else Message(Error(ErrorCode.NODE_UNAVAILABLE), reply_to=message)

@@ -4,20 +4,26 @@ All three are the same federation on the in-process grid. They differ in who hol
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from client_app.main import make_app
+from client_app.main import holding, make_app
 from mibes.examples import Examples
 from mibes.network import Network
 from mibes.plan import Plan
 from mibes.runs import Run
 from mibes.tasks import get_task
 from mibes.tasks.base import Dataset
-from mibes_lab.grid import InProcessGrid
+from mibes_lab.grid import InProcessGrid, Mishaps
 from server_app.rounds import State, federate
+
+Shares = Mapping[str, Examples]  # by node
+
+TURN = 300  # examples that one node answers in a row
 
 
 def run_in_process(
@@ -27,9 +33,28 @@ def run_in_process(
     on_round: Callable[[State], None] = lambda state: None,
 ) -> State:
     """A federation of nodes that hold the records in `holdings`."""
-    app = make_app(lambda context, task: holdings[str(context.node_config["name"])])
+    held = {name: holding(records, plan) for name, records in holdings.items()}
+    app = make_app(lambda context, _: held[str(context.node_config["name"])])
     grid = InProcessGrid(app, {name: {"name": name} for name in holdings})
     return federate(grid, plan, list(holdings), run or Run(plan={}, simulated=False), on_round)
+
+
+def run_on_shares(
+    deal: Callable[[int], Shares],
+    plan: Plan[Any],
+    on_round: Callable[[State], None] = lambda state: None,
+    mishaps: Mishaps | None = None,
+) -> State:
+    """A federation whose nodes train on what `deal` gives them for each round, and hold nothing back."""
+    run, deal = Run(plan={}, simulated=False), lru_cache(1)(deal)
+    app = make_app(lambda context, _: (deal(len(run.rounds))[str(context.node_config["name"])], "no-records"))
+    grid = InProcessGrid(app, {name: {"name": name} for name in deal(0)}, mishaps)
+    return federate(grid, replace(plan, hold_out=()), list(deal(0)), run, on_round)
+
+
+def natural_shares(training: Examples, plan: Plan[Any]) -> dict[str, Examples]:
+    shares = {node: training.select(training.node == place) for place, node in enumerate(plan.layout.nodes)}
+    return {node: share for node, share in shares.items() if len(share)}
 
 
 def held_out_examples(dataset: Dataset[Any], plan: Plan[Any]) -> Examples:
@@ -41,20 +66,21 @@ def logits_of(state: State, examples: Examples) -> NDArray[np.float32]:
     return get_task(state.plan.task).logits(examples, state.plan, Network(state.plan, state.weights).score)
 
 
-def pooled_logits(dataset: Dataset[Any], plan: Plan[Any]) -> NDArray[np.float32]:
-    """One node with every record, and as many steps as all the nodes take together."""
-    alone = plan.alone().with_settings(steps=plan.settings.steps * len(dataset.nodes))
-    return logits_of(run_in_process({"pooled": dataset.whole}, alone), held_out_examples(dataset, plan))
+def pooled_logits(training: Examples, test: Examples, plan: Plan[Any], nodes: int) -> NDArray[np.float32]:
+    """One node with every record, and as many steps as `nodes` take together."""
+    alone = plan.alone().with_settings(steps=plan.settings.steps * nodes)
+    return logits_of(run_on_shares(lambda _: {"pooled": training}, alone), test)
 
 
-def local_logits(dataset: Dataset[Any], plan: Plan[Any]) -> NDArray[np.float32]:
-    """Each example is answered by its own node's model. A node with nothing to learn from has no opinion."""
-    task, examples = get_task(plan.task), held_out_examples(dataset, plan)
-    logits = np.zeros((len(examples), task.output_count(plan)), np.float32)
-    for place, node in enumerate(plan.layout.nodes):
-        own, rows = task.examples(dataset.nodes[node], plan), examples.node == place
-        if rows.any() and (own.trainable & ~plan.held_out(own.group)).any():
-            logits[rows] = logits_of(
-                run_in_process({node: dataset.nodes[node]}, plan.alone()), examples.select(rows)
-            )
+def local_logits(shares: Shares, test: Examples, plan: Plan[Any]) -> NDArray[np.float32]:
+    """Each example is answered by its own node's model or, where that has none, by each node's in turn."""
+    names = list(shares)
+    owners = np.array([names.index(node) if node in names else -1 for node in plan.layout.nodes])[test.node]
+    turns = np.unique(test.group, return_inverse=True)[1] + np.arange(len(test)) // TURN
+    owners = np.where(owners >= 0, owners, turns % len(names))
+    logits = np.zeros((len(test), get_task(plan.task).output_count(plan)), np.float32)
+    for place in np.unique(owners).tolist():
+        own = {names[place]: shares[names[place]]}
+        state = run_on_shares(partial(lambda held, _: held, own), plan.alone())
+        logits[owners == place] = logits_of(state, test.select(owners == place))
     return logits

@@ -6,15 +6,49 @@ from pathlib import Path
 from typing import Any
 
 from mibes.files import write_atomically
+from mibes.plan import Plan
 from mibes.runs import Run
 from mibes.tasks import get_task, plan_from_dict
 from mibes_lab import charts
 from mibes_lab.audit import ColumnAudit
 from mibes_lab.pages import render
 
+SIMULATED = "The data is simulated, so these figures say nothing about a real ward."
+NOTHING_SEVERE = "No zone has severe examples, so severity had no effect on the weights."
+
+
+class Findings:
+    """What every report has."""
+
+    methods: dict[str, dict[str, float]]
+    audit: list[ColumnAudit] | None
+
+    @property
+    def notes(self) -> list[str]:
+        raise NotImplementedError
+
+    @property
+    def findings(self) -> list[str]:
+        return [column.finding for column in self.audit or [] if column.finding]
+
+    def write_summary(
+        self, folder: Path, plan: Plan[Any], *, simulated: bool, **more: object
+    ) -> dict[str, Any]:
+        summary = {
+            "task": plan.task,
+            "data": "simulated" if simulated else "recorded",
+            "methods": self.methods,
+            "leaks": [column.name for column in self.audit or [] if column.leaks],
+            "notes": self.findings + self.notes,
+            "settings": plan.settings.model_dump(),
+            **more,
+        }
+        write_atomically(folder / "result.json", json.dumps(summary, indent=1, allow_nan=False).encode())
+        return summary
+
 
 @dataclass
-class Result:
+class Result(Findings):
     run: Run
     methods: dict[str, dict[str, float]]
     confusion: list[list[float]] = field(default_factory=list)
@@ -27,16 +61,12 @@ class Result:
         return cls(run, {"federated": run.metrics, **others}, run.confusion)
 
     @property
-    def findings(self) -> list[str]:
-        return [column.finding for column in self.audit or [] if column.finding]
-
-    @property
     def notes(self) -> list[str]:
         plan = plan_from_dict(self.run.plan)
         word = get_task(plan.task).group_word
         notes = []
         if self.run.simulated:
-            notes.append("The data is simulated, so these figures say nothing about a real building.")
+            notes.append(SIMULATED)
         if not self.methods["federated"]:
             notes.append(f"No {word} was held back, so the model has not been scored. Add more of them.")
         elif plan.hold_out:
@@ -48,23 +78,14 @@ class Result:
         if self.refit:
             notes.append(f"The released model was then trained again in the same way, on every {word}.")
         if not any(node.severe for done in self.run.rounds for node in done.nodes.values()):
-            notes.append("No zone has severe examples, so severity had no effect on the weights.")
+            notes.append(NOTHING_SEVERE)
         if self.audit is None:
             notes.append("The records stayed on the nodes, so they were not audited for leaks.")
         return notes
 
     def write(self, folder: Path) -> None:
         plan = plan_from_dict(self.run.plan)
-        summary: dict[str, Any] = {
-            "task": plan.task,
-            "data": "simulated" if self.run.simulated else "recorded",
-            "methods": self.methods,
-            "leaks": [column.name for column in self.audit or [] if column.leaks],
-            "held_out": plan.hold_out,
-            "notes": self.findings + self.notes,
-            "settings": plan.settings.model_dump(),
-        }
-        write_atomically(folder / "result.json", json.dumps(summary, indent=1, allow_nan=False).encode())
+        summary = self.write_summary(folder, plan, simulated=self.run.simulated, held_out=plan.hold_out)
         task = get_task(plan.task)
         counted = [done for done in self.run.rounds if done.counted]
         by_round = {

@@ -14,7 +14,14 @@ from mibes.settings import Settings
 from mibes.tasks import get_task
 from mibes.tasks.base import Dataset
 from mibes_lab.audit import audit
-from mibes_lab.methods import held_out_examples, local_logits, logits_of, pooled_logits, run_in_process
+from mibes_lab.methods import (
+    held_out_examples,
+    local_logits,
+    logits_of,
+    natural_shares,
+    pooled_logits,
+    run_in_process,
+)
 from mibes_lab.results import Result
 from mibes_lab.workers import cores, worker_pool
 from server_app.outputs import recorded_run, save_checkpoint, save_model
@@ -76,13 +83,16 @@ def score_release(dataset: Dataset[Any], out: Path, run: Run, others: dict[str, 
 def baselines(dataset: Dataset[Any], plan: Plan[Any]) -> Iterator[Callable[[], dict[str, Metrics]]]:
     """Train local and pooled models on spare cores. What this yields waits for their scores."""
     task, examples = get_task(plan.task), held_out_examples(dataset, plan)
-    if not len(examples):
+    whole = task.examples(dataset.whole, plan)
+    training = whole.select(whole.trainable & ~plan.held_out(whole.group))
+    if not len(examples) or not len(training):
         yield dict
         return
+    shares = natural_shares(training, plan)
     with worker_pool(min(2, max(1, cores() - 1))) as pool:
         jobs = {
-            "local": pool.submit(local_logits, dataset, plan),
-            "pooled": pool.submit(pooled_logits, dataset, plan),
+            "local": pool.submit(local_logits, shares, examples, plan),
+            "pooled": pool.submit(pooled_logits, training, examples, plan, len(shares)),
         }
 
         def finish() -> dict[str, Metrics]:

@@ -1,5 +1,6 @@
 """Worker processes that do not outlive the command that started them."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -30,4 +31,5 @@ def worker_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
 
 def _start(parent_pid: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends the workers
+    logging.disable(logging.WARNING)  # the parent has read the same files, and said what is wrong with them
     tether(parent_pid)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from flwr.app import Array, ArrayRecord, ConfigRecord
 
-from client_app.main import make_app
+from client_app.main import holding, make_app
 from mibes import tracks
 from mibes.errors import MibesError
 from mibes.plan import Plan, is_validation_group
@@ -38,7 +38,9 @@ class Tapped(InProcessGrid):
     """Keeps every reply, after `meddle` has changed it or, by returning False, lost it."""
 
     def __init__(self, dataset, meddle, source=None):
-        app = make_app(source or (lambda context, task: dataset.nodes[context.node_config["name"]]))
+        app = make_app(
+            source or (lambda context, plan: holding(dataset.nodes[context.node_config["name"]], plan))
+        )
         super().__init__(app, {name: {"name": name} for name in dataset.nodes})
         self.meddle, self.replies, self.sent = meddle, [], []
 
@@ -195,10 +197,10 @@ def test_no_message_to_the_server_holds_a_row_or_a_tag_id(task, rooms, walks, tm
 
 
 def test_an_exceptions_text_stays_on_the_node(rooms):
-    def source(context, task):
+    def source(context, plan):
         if context.node_config["name"] == "Zone_C":
             raise ValueError("tag 40321 in Bathroom")
-        return rooms.nodes[context.node_config["name"]]
+        return holding(rooms.nodes[context.node_config["name"]], plan)
 
     state, grid = train(rooms, source=source)
     assert {reply.error.reason for reply in grid.replies if reply.has_error()} == {"see this node's log"}

@@ -1,6 +1,8 @@
+import copy
 import math
 
 import numpy as np
+import plain_training
 import pytest
 import torch
 from hypothesis import given
@@ -8,9 +10,18 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from mibes import binary_scores
+from mibes.backprop import passes
+from mibes.export import export_model
+from mibes.losses import focal_loss, targets_of
+from mibes.model import Model
+from mibes.moments import Scale
+from mibes.network import Network
+from mibes.plan import Plan
+from mibes.runs import Run
 from mibes.settings import Settings
+from mibes.tasks import get_task, make_settings
 from mibes.tasks.status.networks import NETWORKS
-from mibes.training import focal_loss
+from mibes.training import train_locally
 
 
 @pytest.mark.parametrize(("name", "parameters"), [("mlp", 44_801), ("transformer", 150_849)])
@@ -23,8 +34,78 @@ def test_the_papers_networks_have_its_parameter_counts(name, parameters):
     [(1, 0.75 * 0.2**2 * -math.log(0.8)), (0, 0.25 * 0.8**2 * -math.log(0.2))],
 )
 def test_focal_loss_favours_emergencies(label, expected):
-    logit = torch.tensor([[math.log(4)]])  # a probability of 0.8
-    assert focal_loss(logit, torch.tensor([label]), Settings()).item() == pytest.approx(expected, rel=1e-5)
+    logit = np.float32([[math.log(4)]])  # a probability of 0.8
+    assert focal_loss(logit, *targets_of(np.array([label]), 1, Settings()), 2)[0] == pytest.approx(
+        expected, rel=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("status", {"network": "mlp"}),
+        ("status", {"network": "transformer", "clip_norm": 0.05}),
+        ("room", {"steps": 0, "focal_gamma": 1.5, "final_rate_share": 1}),
+    ],
+)
+@pytest.mark.parametrize("autograd", [False, True])
+def test_the_fast_path_equals_a_plain_pytorch_loop(
+    name, changes, autograd, paper_log, recording, monkeypatch
+):
+    task = get_task(name)
+    dataset = task.read([paper_log if name == "status" else recording])
+    settings = make_settings(name, {"epochs": 3, "learning_rate": 1e-3, **changes})
+    plan = Plan(name, dataset.layout, settings, Scale(mean=(-70.0,), gain=(0.1,)))
+    examples, network = task.examples(dataset.whole, plan).select(np.arange(0, 900, 6)), Network(plan)
+    for layer in network.module.modules():
+        layer.p = 0
+        layer.dropout = (
+            0.0 if isinstance(layer, torch.nn.MultiheadAttention) else getattr(layer, "dropout", None)
+        )
+    if autograd:
+        network.module.append(torch.nn.Identity())
+    model, start, seen, inputs = copy.deepcopy(network.module), network.weights, [], type(task).inputs
+
+    def recorded(self, drawn, plan, rng):
+        seen.append((inputs(self, drawn, plan, rng), drawn.label))
+        return seen[-1][0]
+
+    class SameBatches:
+        def __iter__(self):
+            return zip(*(torch.from_numpy(part).split(64) for part in seen.pop(0)), strict=True)
+
+    monkeypatch.setattr(type(task), "inputs", recorded)
+    train_locally(
+        network, examples, plan, server_round=1, proximal_mu=0.5, centre=start, rng=np.random.default_rng(0)
+    )
+    plain_training.train(model, SameBatches(), settings, 0.5)
+    expected = torch.nn.utils.parameters_to_vector(model.parameters()).detach().numpy()
+    # Queries and keys have no effect, and Adam blows their gradients' rounding noise up into whole steps.
+    live = np.concatenate(
+        [
+            np.arange(p.numel()) >= ("in_proj" in key) * p.numel() * 2 / 3
+            for key, p in model.named_parameters()
+        ]
+    )
+    assert np.linalg.norm((network.weights - expected)[live]) < 1e-3 * np.linalg.norm(
+        (expected - start)[live]
+    )
+
+
+def test_dropout_drops_its_share_afresh_each_time_and_keeps_the_mean():
+    forward = passes(torch.nn.Dropout(0.3), np.random.default_rng(0))
+    (first, backward), (second, _) = forward(torch.ones(64, 256)), forward(torch.ones(64, 256))
+    assert ((first == 0).float().mean(), first.mean()) == pytest.approx((0.3, 1), abs=0.02)
+    assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.09, abs=0.02)
+    assert torch.equal(backward(torch.ones(64, 256)), first)
+
+
+def test_a_released_transformer_answers_as_it_did_in_training(paper_log):
+    layout = get_task("status").read([paper_log]).layout
+    plan = Plan("status", layout, make_settings("status", {"network": "transformer"}))
+    inputs, network = np.random.default_rng(0).standard_normal((5, 7), np.float32), Network(plan)
+    model = Model(export_model(plan, network.weights, Run(plan={}, simulated=True)))
+    np.testing.assert_allclose(model.score(inputs), network.score(inputs), atol=1e-5)
 
 
 @given(st.integers(0, 10**6))

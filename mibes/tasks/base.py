@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ Tally = NDArray[np.float64]
 Scorer = Callable[[Inputs], NDArray[np.float32]]  # a batch of inputs to its logits
 Shortage = Literal["no-records", "no-labels", "seven-columns", "all-held-out"]
 
-SCORING_BATCH = 4096
+SCORING_BATCH = 1024
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,14 @@ class Candidates:
     signals: frozenset[str] = frozenset()  # columns that are meant to tell the label, and so are no leak
 
 
+class Verdicts(NamedTuple):
+    """Each decision that is scored."""
+
+    truth: NDArray[np.int64]
+    answer: NDArray[np.int64]
+    scores: NDArray[np.float32] | None = None  # one for the positive class, or a column for each class
+
+
 class Task(ABC, Generic[S, R]):
     """The torch-free half of a task. The table in `mibes.tasks` names its networks."""
 
@@ -51,10 +59,15 @@ class Task(ABC, Generic[S, R]):
     group_word: ClassVar[str]  # what a group is called in reports
     headline: ClassVar[str]  # the metric shown round by round
     rule_words: ClassVar[str]  # what the rule answers
+    compared: ClassVar[str] = "accuracy"  # the metric by which a study compares methods
+    recall: ClassVar[str]  # this task's name for recall
+    quick: ClassVar[Mapping[str, Any]]  # settings for `study --quick`
+    variants: ClassVar[Mapping[str, Mapping[str, Any]]]  # other inputs or networks that a study tries
     predict_columns: ClassVar[tuple[str, ...]]
 
     @abstractmethod
-    def read(self, paths: Sequence[Path]) -> Dataset[R]: ...
+    def read(self, paths: Sequence[Path], packet_loss: float = 0.0) -> Dataset[R]:
+        """`packet_loss` drops that share of what was sent, the same way each time."""
 
     @abstractmethod
     def load(self, store: ZoneStore) -> R: ...
@@ -90,6 +103,10 @@ class Task(ABC, Generic[S, R]):
     @abstractmethod
     def rule_tally(self, examples: Examples, plan: Plan[S]) -> Tally:
         """The same counts for the rule that needs no training."""
+
+    @abstractmethod
+    def verdicts(self, examples: Examples, logits: NDArray[np.float32] | None, plan: Plan[S]) -> Verdicts:
+        """Without logits, the rule's."""
 
     @abstractmethod
     def tally_size(self, plan: Plan[S]) -> int: ...

@@ -82,6 +82,44 @@ def train(
 
 
 @app.command()
+def study(
+    task: TaskArgument,
+    data: DataOption,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Run again with the same one to resume.")] = None,
+    quick: Annotated[
+        bool, Option("--quick", help="Short training and three folds, for a first look.")
+    ] = False,
+    only: Annotated[
+        list[str] | None, Option(metavar="SECTION", help="Such as beta. May be repeated.")
+    ] = None,
+    method: Annotated[
+        list[str] | None, Option(help="Compare only these with the baselines. May be repeated.")
+    ] = None,
+    split: Annotated[str, Option(help="group, stratified, zone or chronological.")] = "group",
+    partition: Annotated[
+        str, Option(help="natural, dirichlet, redrawn, dirichlet-9 or redrawn-9.")
+    ] = "natural",
+    packet_loss: Annotated[float, Option(min=0, max=0.95, help="Drop this share of packets first.")] = 0,
+    workers: Annotated[int | None, Option(min=1, max=256, help="The default is one for each core.")] = None,
+    rounds: RoundsOption = None,
+    seed: SeedOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Compare methods by cross-validation, with sweeps, statistics and a leak audit."""
+    from mibes_cli.display import progress_bar, show_result
+    from mibes_lab.study.design import Design
+    from mibes_lab.study.running import run_study
+
+    changes = changed_settings(settings, rounds=rounds, seed=seed)
+    chosen = tuple(only or ()), tuple(method or ())
+    design = Design(task.lower(), tuple(data), changes, quick, split, partition, packet_loss, *chosen)
+    out = out or Path("out") / f"{design.task}-study"
+    with progress_bar() as on_progress:
+        result = run_study(design, out, workers, on_progress)
+    show_result(result, out)
+
+
+@app.command()
 def predict(
     folder: Annotated[Path, Argument(metavar="DIR", help="What `train --out` wrote.")], data: DataOption
 ) -> None:

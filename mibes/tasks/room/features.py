@@ -24,16 +24,26 @@ def count(anchors: int, spans_s: Sequence[int]) -> int:
 
 def features(past: Track, spans_s: Sequence[int]) -> Track:
     """From `tracks.history`, shape (examples, `count`)."""
-    dead = past[:, 0, DEAD]
-    packets = past[:, :, PACKETS] * (1 - dead[:, None])
-    heard, totals = packets.cumsum(axis=1), (packets * past[:, :, RSSI]).cumsum(axis=1)
+    dead = past[0, :, DEAD]
+    packets = past[:, :, PACKETS] * (1 - dead)
+    ends = sorted({*spans_s, HOLD_S})
+    heard, totals = (
+        np.array([values[:end].sum(axis=0) for end in ends])
+        for values in (packets, packets * past[:, :, RSSI])
+    )
     means = np.divide(totals, heard, out=np.full_like(totals, SILENT_DBM), where=heard > 0)
-    ends = np.array(spans_s) - 1
-    bridged = np.where(heard[:, ends] > 0, means[:, ends], means[:, np.maximum(ends, HOLD_S - 1)])
-    behind = np.maximum(bridged - bridged.max(axis=2, keepdims=True), -DEEPEST_DB)
-    share = heard[:, ends] / np.maximum(heard[:, ends].max(axis=2, keepdims=True), 1)
-    parts = ((bridged - CENTRE_DBM) / SPREAD_DB, behind / SPREAD_DB + 1, share, dead[:, None])
-    return np.concatenate(parts, axis=1, dtype=np.float32).reshape(len(past), count(dead.shape[1], spans_s))
+    spans, held = [ends.index(span) for span in spans_s], [ends.index(max(span, HOLD_S)) for span in spans_s]
+    # Anchors go first here, as numpy is slow to reduce a short last axis.
+    bridged = np.where(heard[spans] > 0, means[spans], means[held]).transpose(2, 0, 1).copy()
+    heard = heard[spans].transpose(2, 0, 1).copy()
+    behind = np.maximum(bridged - bridged.max(axis=0), -DEEPEST_DB)
+    share = heard / np.maximum(heard.max(axis=0), 1)
+    parts = ((bridged - CENTRE_DBM) / SPREAD_DB, behind / SPREAD_DB + 1, share, dead.T[:, None])
+    return (
+        np.concatenate(parts, axis=1, dtype=np.float32)
+        .transpose(2, 1, 0)
+        .reshape(len(dead), count(dead.shape[1], spans_s))
+    )
 
 
 def degrade(
@@ -43,19 +53,21 @@ def degrade(
 
     A model that can always see 30 s back learns the route that the surveyor took, and not the rooms.
     """
-    examples, span_s, _, anchors = past.shape
-    kept = 1 - rng.uniform(0, most_loss, (examples, 1, 1))
+    span_s, examples, _, anchors = past.shape
+    kept = 1 - most_loss * rng.random(examples, np.float32)
     seen_s = np.where(rng.random(examples) < short_share, rng.integers(HOLD_S, span_s + 1, examples), span_s)
-    kept = kept * (np.arange(span_s) < seen_s[:, None])[:, :, None]
-    # Rounding at random keeps a count's mean, at a tenth of the cost of a binomial draw.
-    past[:, :, PACKETS] = np.floor(
-        past[:, :, PACKETS] * kept + rng.random((examples, span_s, anchors), np.float32)
+    kept = (
+        (kept * (np.arange(span_s)[:, None] < seen_s))
+        .repeat(anchors, axis=1)
+        .reshape(span_s, examples, anchors)
     )
+    # Rounding at random keeps a count's mean, at a tenth of the cost of a binomial draw.
+    past[:, :, PACKETS] = np.floor(past[:, :, PACKETS] * kept + rng.random(kept.shape, np.float32))
     if anchors > 1:
         struck = np.flatnonzero(rng.random(examples) < dead_share)
-        past[struck, 0, DEAD, rng.integers(anchors, size=len(struck))] = 1
+        past[0, struck, DEAD, rng.integers(anchors, size=len(struck))] = 1
 
 
 def audible(past: Track) -> NDArray[np.bool_]:
     """Whether any anchor has heard the tag lately."""
-    return np.asarray(past[:, :HOLD_S, PACKETS].any(axis=(1, 2)))
+    return np.asarray(past[:HOLD_S, :, PACKETS].any(axis=(0, 2)))

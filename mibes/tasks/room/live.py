@@ -38,7 +38,7 @@ class RoomFollower:
         if not seconds:
             return {}
         logits = self.model.score(
-            features.features(np.array([past for _, past in seconds]), settings.spans_s)
+            features.features(np.stack([past for _, past in seconds], axis=1), settings.spans_s)
         )
         if not np.isfinite(logits).all():
             raise ValueError("the model's answers are not numbers")

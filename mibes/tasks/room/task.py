@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Annotated, Literal
 
 import numpy as np
@@ -14,14 +15,14 @@ from mibes.plan import Plan
 from mibes.recording import read_recording, walks_for
 from mibes.settings import Settings
 from mibes.store import ZoneStore
-from mibes.tasks.base import Candidates, Dataset, Inputs, Scorer, Shortage, Tally, Task
+from mibes.tasks.base import Candidates, Dataset, Inputs, Scorer, Shortage, Tally, Task, Verdicts
 from mibes.tasks.room import features
 from mibes.tasks.room.decoding import Decoder, StrongestSignal, softmax
 from mibes.tracks import Stretch
 
 
 class RoomSettings(Settings):
-    network: Literal["mlp"] = "mlp"
+    network: Literal["mlp", "transformer"] = "mlp"
     steps: int = Field(400, ge=0, le=1_000_000)
     drift_correction: bool = True
     balance: bool = True
@@ -36,7 +37,7 @@ class RoomSettings(Settings):
     )
     most_loss: float = Field(0.6, ge=0, lt=1)  # training loses up to this share of an example's packets
     short_share: float = Field(0.35, ge=0, le=1)  # of training examples, shown with their past cut short
-    dead_share: float = Field(0.05, ge=0, le=1)  # of training examples, shown with one anchor dead
+    dead_share: float = Field(0.1, ge=0, le=1)  # of training examples, shown with one anchor dead
     smoothing: float = Field(0.8, gt=0, le=1)
     margin: float = Field(0.42, ge=0, lt=1)
 
@@ -49,10 +50,15 @@ class RoomTask(Task[RoomSettings, list[Stretch]]):
     group_word = "walk"
     headline = "accuracy"
     rule_words = "the room of the anchor with the strongest smoothed signal"
+    recall = "macro_recall"
+    quick = MappingProxyType({"rounds": 6, "steps": 80})
+    variants = MappingProxyType(
+        {"last second only": {"spans_s": (1,)}, "last 10 s only": {"spans_s": (1, 2, 4, 10)}}
+    )
     predict_columns = ("walk", "time_s", "room")
 
-    def read(self, paths: Sequence[Path]) -> Dataset[list[Stretch]]:
-        return tracks.as_dataset(read_recording(paths))
+    def read(self, paths: Sequence[Path], packet_loss: float = 0.0) -> Dataset[list[Stretch]]:
+        return tracks.as_dataset(read_recording(paths, packet_loss=packet_loss))
 
     def load(self, store: ZoneStore) -> list[Stretch]:
         return tracks.labelled_stretches(store.labels(), store.between)
@@ -113,6 +119,14 @@ class RoomTask(Task[RoomSettings, list[Stretch]]):
 
     def rule_tally(self, examples: Examples, plan: RoomPlan) -> Tally:
         return _tally(examples, self.rule_answers(examples, plan), len(plan.layout.rooms))
+
+    def verdicts(self, examples: Examples, logits: NDArray[np.float32] | None, plan: RoomPlan) -> Verdicts:
+        known = examples.label != UNLABELLED
+        if logits is None:
+            return Verdicts(examples.label[known], self.rule_answers(examples, plan)[known])
+        return Verdicts(
+            examples.label[known], self.answers(examples, logits, plan)[known], softmax(logits)[known]
+        )
 
     def tally_size(self, plan: RoomPlan) -> int:
         return len(plan.layout.rooms) ** 2 + 2

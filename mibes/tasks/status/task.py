@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Literal
 
 import numpy as np
@@ -19,18 +20,26 @@ from mibes.records import Window
 from mibes.settings import Settings
 from mibes.simulated import is_simulated
 from mibes.store import ZoneStore
-from mibes.tasks.base import Candidates, Dataset, Inputs, Scorer, Shortage, Tally, Task
+from mibes.tasks.base import Candidates, Dataset, Inputs, Scorer, Shortage, Tally, Task, Verdicts
 
 log = logging.getLogger(__name__)
 
 Rows = list[tuple[Window, str]]  # with each row's group
 SOURCE = ("rssi", "timestamp", "user", "seq", "zone", "anchor")  # the last two as positions in the layout
+# The standardised columns of each choice of inputs, and whether zone and anchor follow.
+INPUTS = {
+    "signal": (slice(1), True),
+    "paper": (slice(4), True),
+    "no-seq": (slice(3), True),
+    "seq": (slice(3, 4), False),
+    "rssi": (slice(1), False),
+}
 
 
 class StatusSettings(Settings):
     network: Literal["mlp", "transformer"] = "mlp"
     # `paper` adds timestamp, user and seq. Its gateway leaves seq blank on every normal row, which is a leak.
-    inputs: Literal["signal", "paper"] = "signal"
+    inputs: Literal["signal", "paper", "no-seq", "seq", "rssi"] = "signal"
 
 
 class StatusTask(Task[StatusSettings, Rows]):
@@ -38,10 +47,22 @@ class StatusTask(Task[StatusSettings, Rows]):
     group_word = "group"
     headline = "accuracy"
     rule_words = 'always "normal", as reading the button bit would be the label itself'
+    compared, recall = "mcc", "recall"
+    quick = MappingProxyType({"rounds": 4, "epochs": 5, "learning_rate": 2e-3})
+    variants = MappingProxyType(
+        {
+            "the paper's inputs": {"inputs": "paper"},
+            "the paper's inputs, Transformer": {"inputs": "paper", "network": "transformer"},
+            "seq alone": {"inputs": "seq"},
+            "all but seq": {"inputs": "no-seq"},
+            "rssi alone": {"inputs": "rssi"},
+        }
+    )
     predict_columns = ("row", "probability", "status")
 
-    def read(self, paths: Sequence[Path]) -> Dataset[Rows]:
-        windows = [window for path in paths for window in read_gateway_log(path).windows]
+    def read(self, paths: Sequence[Path], packet_loss: float = 0.0) -> Dataset[Rows]:
+        rng = np.random.default_rng(0)
+        windows = [w for path in paths for w in read_gateway_log(path).windows if rng.random() >= packet_loss]
         layout = _layout_of(windows, paths[0])
         tags = sorted({window.tag for window in windows})
         if len(tags) > 1:
@@ -95,7 +116,7 @@ class StatusTask(Task[StatusSettings, Rows]):
         return "no-records"
 
     def standardised_count(self, plan: Plan[StatusSettings]) -> int:
-        return 4 if plan.settings.inputs == "paper" else 1
+        return int(INPUTS[plan.settings.inputs][0].stop)
 
     def inputs(
         self, examples: Examples, plan: Plan[StatusSettings], rng: np.random.Generator | None = None
@@ -105,12 +126,13 @@ class StatusTask(Task[StatusSettings, Rows]):
         rows = examples.source[examples.index]
         zone = rows[:, [SOURCE.index("zone")]] == np.arange(len(plan.layout.zones))
         anchor = rows[:, [SOURCE.index("anchor")]] == np.arange(len(plan.layout.anchors))
-        return np.hstack(
-            [plan.scale.apply(rows[:, : self.standardised_count(plan)]), zone, anchor], dtype=np.float32
-        )
+        columns, placed = INPUTS[plan.settings.inputs]
+        scaled = plan.scale.apply(rows[:, : columns.stop])[:, columns]
+        return np.hstack([scaled, zone, anchor] if placed else [scaled], dtype=np.float32)
 
     def input_count(self, plan: Plan[StatusSettings]) -> int:
-        return self.standardised_count(plan) + len(plan.layout.zones) + len(plan.layout.anchors)
+        columns, placed = INPUTS[plan.settings.inputs]
+        return len(SOURCE[columns]) + placed * (len(plan.layout.zones) + len(plan.layout.anchors))
 
     def classes(self, plan: Plan[StatusSettings]) -> Sequence[str]:
         return ("normal", "emergency")
@@ -123,6 +145,13 @@ class StatusTask(Task[StatusSettings, Rows]):
 
     def rule_tally(self, examples: Examples, plan: Plan[StatusSettings]) -> Tally:
         return binary_scores.histogram(examples.label, np.full(len(examples), -1, np.float32))
+
+    def verdicts(
+        self, examples: Examples, logits: NDArray[np.float32] | None, plan: Plan[StatusSettings]
+    ) -> Verdicts:
+        if logits is None:
+            return Verdicts(examples.label, np.zeros_like(examples.label))
+        return Verdicts(examples.label, (logits[:, 0] >= 0).astype(np.int64), logits[:, 0])
 
     def tally_size(self, plan: Plan[StatusSettings]) -> int:
         return 2 * binary_scores.BINS

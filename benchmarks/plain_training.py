@@ -1,0 +1,39 @@
+"""The paper's recipe as a plain PyTorch loop: the baseline for speed, and the tests' reference for the fast path."""
+
+from collections.abc import Iterable
+
+import torch
+from torch.nn import functional
+
+from mibes.settings import Settings
+
+
+def focal_loss(logits: torch.Tensor, labels: torch.Tensor, settings: Settings) -> torch.Tensor:
+    smoothing, weights = settings.label_smoothing, torch.ones(len(labels))
+    if logits.shape[1] == 1:
+        targets = labels * (1 - smoothing) + smoothing / 2
+        surprise = functional.binary_cross_entropy_with_logits(logits[:, 0], targets, reduction="none")
+        weights = torch.where(labels == 1, settings.focal_alpha, 1 - settings.focal_alpha)
+    else:
+        surprise = functional.cross_entropy(logits, labels, reduction="none", label_smoothing=smoothing)
+    return (weights * (1 - torch.exp(-surprise)) ** settings.focal_gamma * surprise).mean()
+
+
+def train(
+    model: torch.nn.Module, loader: Iterable[list[torch.Tensor]], settings: Settings, proximal_mu: float
+) -> None:
+    model.train()
+    start = [parameter.detach().clone() for parameter in model.parameters()]
+    optimiser = torch.optim.Adam(model.parameters(), lr=settings.learning_rate)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, settings.epochs)
+    for _ in range(settings.epochs):
+        for inputs, labels in loader:
+            optimiser.zero_grad()
+            loss = focal_loss(model(inputs), labels, settings)
+            if proximal_mu:
+                pairs = zip(model.parameters(), start, strict=True)
+                loss = loss + proximal_mu / 2 * sum((now - then).square().sum() for now, then in pairs)
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), settings.clip_norm)
+            optimiser.step()
+        schedule.step()

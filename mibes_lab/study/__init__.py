@@ -1,0 +1,1 @@
+"""`mibes study`: cross-validated comparisons on the real strategies and ClientApp."""

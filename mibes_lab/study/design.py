@@ -1,0 +1,126 @@
+"""What a study tries. Each arm changes one thing from the study's own choices."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from mibes.errors import MibesError
+from mibes.settings import Settings
+from mibes.tasks import get_task, make_settings
+
+# The paper has no bounds, and none of what a task adds to it.
+PLAIN = {"bounds": False, "drift_correction": False, "balance": False, "momentum": 0.0}
+PAPERS_FIVE: dict[str, dict[str, Any]] = {
+    **{name: {**PLAIN, "strategy": name} for name in ("fedavg", "fedprox", "hier-fl", "sa-hfl")},
+    "sa-hfl-transformer": {**PLAIN, "strategy": "sa-hfl", "network": "transformer"},
+}
+METHODS = {**PAPERS_FIVE, "sa-hfl-equal-zones": {**PLAIN, "strategy": "sa-hfl", "equal_zones": True}}
+SPLITS = ("group", "stratified", "zone", "chronological")
+PARTITIONS = ("natural", "dirichlet", "redrawn", "dirichlet-9", "redrawn-9")
+SECTIONS = {
+    "comparison": "Methods",
+    "variants": "Other inputs and networks",
+    "partitions": "Partitions",
+    "splits": "Splits",
+    "beta": "The share of severity, β",
+    "ablation": "Adding one component at a time",
+    "dropout": "Client dropout",
+    "update-loss": "Lost updates",
+    "packet-loss": "Radio packet loss",
+}
+
+
+@dataclass(frozen=True)
+class Arm:
+    """Two arms that are equal are run once."""
+
+    settings: Settings
+    split: str
+    partition: str
+    packet_loss: float
+    kind: Literal["federated", "rule", "local", "pooled"] = "federated"
+    dropout: float = 0.0
+    update_loss: float = 0.0
+
+
+@dataclass(frozen=True)
+class Design:
+    task: str
+    paths: tuple[Path, ...]
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    quick: bool = False
+    split: str = "group"
+    partition: str = "natural"
+    packet_loss: float = 0.0
+    sections: tuple[str, ...] = ()  # none means all
+    methods: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        choices = {"split": SPLITS, "partition": PARTITIONS, "section": SECTIONS, "method": METHODS}
+        given = {
+            "split": [self.split],
+            "partition": [self.partition],
+            "section": self.sections,
+            "method": self.methods,
+        }
+        for word, known in choices.items():
+            if unknown := [name for name in given[word] if name not in known]:
+                raise MibesError(f"There is no {word} {unknown[0]!r}. Use one of: {', '.join(known)}.")
+        self.arm()
+
+    @property
+    def most_folds(self) -> int:
+        return 3 if self.quick else 10
+
+    def arm(self, changes: Mapping[str, Any] = {}) -> Arm:
+        base = {**(get_task(self.task).quick if self.quick else {}), **self.changes}
+        return Arm(
+            make_settings(self.task, {**base, **changes}), self.split, self.partition, self.packet_loss
+        )
+
+    def arms(self) -> dict[str, dict[str, Arm]]:
+        """By section and name. The shipped default and its baselines are always there."""
+        ours, arm, task = self.arm(), self.arm, get_task(self.task)
+        networks = task.settings_type.model_json_schema()["properties"]["network"]["enum"]
+        methods = {name: METHODS[name] for name in self.methods or METHODS}
+        if self.sections and "comparison" not in self.sections:
+            methods = {}
+        rates = (0.3,) if self.quick else (0.1, 0.2, 0.3)
+        focal = {**PAPERS_FIVE["fedavg"], "focal_gamma": ours.settings.focal_gamma or 2.0}
+        sections = {
+            "comparison": {
+                "federated": ours,
+                **{kind: replace(ours, kind=kind) for kind in ("rule", "local", "pooled")},
+                **{name: arm(c) for name, c in methods.items() if c.get("network", networks[0]) in networks},
+            },
+            "variants": {
+                "as shipped": ours,
+                **{name: arm(changes) for name, changes in task.variants.items()},
+            },
+            "partitions": {name: replace(ours, partition=name) for name in PARTITIONS},
+            "splits": {name: replace(ours, split=name) for name in SPLITS},
+            "beta": {
+                f"{beta:g}": arm({"beta": beta})
+                for beta in ((0, 0.7, 1) if self.quick else (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1))
+            },
+            "ablation": {
+                "cross-entropy": arm({**focal, "focal_gamma": 0.0, "focal_alpha": 0.5}),
+                "with focal loss": arm(focal),
+                "with the proximal term": arm({**focal, "strategy": "fedprox"}),
+                "with zones": arm({**focal, "strategy": "hier-fl"}),
+                "with severity": arm({**focal, "strategy": "sa-hfl"}),
+                "as shipped": ours,
+            },
+            "dropout": {f"{rate:g}": replace(ours, dropout=rate) for rate in (0, *rates)},
+            "update-loss": {f"{rate:g}": replace(ours, update_loss=rate) for rate in (0, *rates)},
+            "packet-loss": {
+                f"{rate:g}": replace(ours, packet_loss=rate)
+                for rate in ((0, 0.54) if self.quick else (0, 0.25, 0.54, 0.75))
+            },
+        }
+        return {
+            name: arms
+            for name, arms in sections.items()
+            if name in ("comparison", *(self.sections or SECTIONS))
+        }
