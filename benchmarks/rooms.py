@@ -1,10 +1,9 @@
-"""Leave one walk out on real recordings: the defaults beside plain FedAvg, the rule and a pooled forest.
+"""Leave one walk out on real recordings: the defaults beside the rule and a pooled forest.
 
 Usage: python benchmarks/rooms.py ROOMS, a folder with sphere-a, sphere-b, flat and sphere-dead-anchor.
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +36,7 @@ def fold(folder: Path, walk: str) -> dict[str, Any]:
     dataset = task.read([folder])
     plan = Plan("room", dataset.layout, make_settings("room", {}), hold_out=(walk,))
     test, tallies = held_out_examples(dataset, plan), {}
-    plain = replace(plan, settings=make_settings("room", {"strategy": "fedavg"}))
-    for name, variant in (("default", plan), ("plain FedAvg", plain)):
-        tallies[name] = task.tally(test, logits_of(run_in_process(dataset.nodes, variant), test), plan)
+    tallies["default"] = task.tally(test, logits_of(run_in_process(dataset.nodes, plan), test), plan)
     everything = task.examples(dataset.whole, plan)
     training = everything.select(everything.trainable & (everything.group != walk))
     forest = RandomForestClassifier(random_state=0).fit(forest_inputs(training), training.label)
