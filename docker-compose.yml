@@ -51,7 +51,6 @@ services:
 
   broker:
     <<: *mibes
-    network_mode: service:bridge
     command: [/usr/sbin/mosquitto, -c, mosquitto.conf]
     volumes: ["bridge:/srv/kit"]
     healthcheck: { <<: *often, test: [CMD, bash, -c, "exec 3<>/dev/tcp/127.0.0.1/8883"] }

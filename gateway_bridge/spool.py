@@ -3,9 +3,8 @@
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Self
 
-from mibes.database import open_database
+from mibes.database import Database
 from mibes.deliveries import MAX_BATCH, Delivery
 from mibes.records import WINDOW_MS, Label, Window
 from mibes.site import Site
@@ -37,21 +36,12 @@ MIGRATIONS = (
 )
 
 
-class Spool:
+class Spool(Database):
     """Labels may come before or after the windows they cover. `visits` remembers, as one bit a second,
     which node owns each tag's windows, so that either way a node gets just the labels that concern it."""
 
     def __init__(self, site: Site) -> None:
-        self._database = open_database(site.state / "bridge.db", MIGRATIONS)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._database.close()
+        super().__init__(site.state / "bridge.db", MIGRATIONS)
 
     def add_windows(self, routed: Mapping[str, Sequence[tuple[Window, bool]]]) -> None:
         with self._database:

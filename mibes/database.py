@@ -3,8 +3,25 @@
 import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Self
 
 from mibes.errors import MibesError, NewerFormat
+
+
+class Database:
+    """A file that is open for the length of a `with` block."""
+
+    def __init__(self, path: Path, migrations: Sequence[str]) -> None:
+        self._database = open_database(path, migrations)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
 
 
 def open_database(path: Path, migrations: Sequence[str]) -> sqlite3.Connection:

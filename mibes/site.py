@@ -84,6 +84,7 @@ class ConsoleSection(Section):
 
 class BridgeSection(Section):
     host: Host | None = None  # where the other machines find the bridge's broker and console
+    broker_host: Host | None = None  # if the broker is not on the bridge's own machine
     broker_port: Port = 8883
     serial: str | None = None
     baud: int = Field(115200, gt=0)

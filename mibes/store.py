@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from pydantic_core import to_json
 
-from mibes.database import open_database
+from mibes.database import Database
 from mibes.deliveries import Delivery
 from mibes.records import Label, Reading, Window
 from mibes.zoning import CONTEXT_MS
@@ -37,18 +37,9 @@ NEWEST_BY_TAG = """
 """
 
 
-class ZoneStore:
+class ZoneStore(Database):
     def __init__(self, path: Path) -> None:
-        self._database = open_database(path, MIGRATIONS)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._database.close()
+        super().__init__(path, MIGRATIONS)
 
     def add(self, delivery: Delivery) -> None:
         """All of it or none, in any order, any number of times."""
@@ -88,9 +79,10 @@ class ZoneStore:
     def labels(self) -> list[Label]:
         return [Label(*row) for row in self._database.execute("SELECT * FROM labels ORDER BY tag, start_ms")]
 
-    def own_windows(self) -> list[Window]:
-        rows = self._database.execute("SELECT * FROM windows WHERE own ORDER BY tag, time_ms")
-        return [window for window, _ in _decode(rows)]
+    def own_windows(self, most: int = -1) -> list[Window]:
+        """The newest `most`, or all, in order of tag and time."""
+        query = "SELECT * FROM (SELECT * FROM windows WHERE own ORDER BY time_ms DESC LIMIT ?) ORDER BY tag, time_ms"
+        return [window for window, _ in _decode(self._database.execute(query, (most,)))]
 
     def between(self, tag: int, start_ms: int, end_ms: int) -> list[tuple[Window, bool]]:
         """A tag's windows in time order, context included, with whether each is this node's own."""

@@ -40,7 +40,7 @@ def make_missing_keys(site: Site, *, renew: bool = False) -> None:
     server, bridge = site.file.server.host, site.file.bridge.host
     for name, host in (
         ("superlink", server),
-        ("broker", bridge),
+        ("broker", site.file.bridge.broker_host or bridge),
         ("console", bridge or socket.gethostname()),
     ):
         hosts = [*LOOPBACK_NAMES, host] if host else LOOPBACK_NAMES

@@ -4,11 +4,11 @@ import csv
 import json
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from typing import Any, Self, TextIO
+from typing import Any, TextIO
 
 from gateway_bridge.alarms.book import Alarm, Change
 from mibes.cells import for_spreadsheet
-from mibes.database import open_database
+from mibes.database import Database
 from mibes.site import Site
 
 MIGRATIONS = (
@@ -29,21 +29,12 @@ AUDIT_COLUMNS = ("time", "alarm", "kind", "tag", "event", "by", "zone", "room", 
 Memories = Mapping[tuple[str, str], object]  # by subject and key; None forgets one
 
 
-class Journal:
+class Journal(Database):
     def __init__(self, site: Site) -> None:
-        self._database = open_database(site.state / "alarms.db", MIGRATIONS)
+        super().__init__(site.state / "alarms.db", MIGRATIONS)
         self._database.execute(
             "PRAGMA busy_timeout = 50"
         )  # the bridge is the only writer, and never waits long
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._database.close()
 
     def open_alarms(self) -> list[Alarm]:
         rows = self._database.execute("SELECT body FROM alarms WHERE open")

@@ -123,7 +123,7 @@ def _site_file(site: Site, name: str, role: str) -> str:
     file: dict[str, Any] = site.file.model_dump(mode="json", include=keep, exclude_none=True) | {"kit": role}
     file["server"].setdefault("host", LOOPBACK)
     file["broker"] = {
-        "host": (role != "bridge" and site.file.bridge.host) or LOOPBACK,
+        "host": site.file.bridge.broker_host or (role != "bridge" and site.file.bridge.host) or LOOPBACK,
         "port": site.file.bridge.broker_port,
         "username": name,
         "password": access.password(site, name),

@@ -25,6 +25,7 @@ from mibes.tasks.base import Candidates, Dataset, Inputs, Scorer, Shortage, Tall
 log = logging.getLogger(__name__)
 
 Rows = list[tuple[Window, str]]  # with each row's group
+LIVE_ROWS = 50_000  # a store holds millions, and this task needs no labels to use them all
 SOURCE = ("rssi", "timestamp", "user", "seq", "zone", "anchor")  # the last two as positions in the layout
 # The standardised columns of each choice of inputs, and whether zone and anchor follow.
 INPUTS = {
@@ -82,7 +83,7 @@ class StatusTask(Task[StatusSettings, Rows]):
         )
 
     def load(self, store: ZoneStore) -> Rows:
-        return _by_tag(store.own_windows())
+        return _by_tag(store.own_windows(LIVE_ROWS))
 
     def examples(self, records: Rows, plan: Plan[StatusSettings]) -> Examples:
         layout = plan.layout
