@@ -117,6 +117,8 @@ def test_a_survey_and_training_change_the_room_reported(page, ward):
     def alarm_in_the_dining_room():
         walk(lambda second: second.room != "Dining room")
         walk(lambda second: second.room == "Dining room")
+        inside = len(sent) + 8  # well clear of the doorway
+        walk(lambda _: len(sent) >= inside)
         resident.press(30)
         walk(lambda second: not second.status)
 
