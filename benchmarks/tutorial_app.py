@@ -25,7 +25,7 @@ def load(message: Message, context: Context, *, training: bool) -> tuple[torch.n
     plan = plan_from_dict(json.loads(str(message.content["config"]["plan"])))
     with ZoneStore(Path(str(context.node_config["store"]))) as store:
         examples = task.examples(task.load(store), plan)
-    examples = examples.select(examples.trainable & (plan.held_out(examples.group) != training))
+    examples = examples.select(examples.trainable & (plan.held_out(examples) != training))
     rng = np.random.default_rng() if training else None
     if rng is not None:
         examples = examples.select(

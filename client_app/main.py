@@ -51,6 +51,7 @@ class Work:
     plan: Plan[Any]
     task: Task[Any, Any]
     training: Examples
+    validation: Examples
     held_out: Examples
     shortage: Shortage | None
 
@@ -88,14 +89,18 @@ def make_app(source: Source) -> ClientApp:
     def work_for(plan: Plan[Any], context: Context) -> Work:
         task = get_task(plan.task)
         examples, lack = source(context, plan)
-        held = plan.held_out(examples.group)
-        training = examples.select(examples.trainable & ~held)
+        parts = task.divide(examples, plan)
+        training = examples.select(
+            np.repeat(np.arange(len(examples)), parts.training * task.emphasis(examples, plan))
+        )
         shortage: Shortage | None = None
         if not len(training):
             shortage = "all-held-out" if examples.trainable.any() else lack
         if plan.repeats:
             training = training.repeated(plan.repeats)
-        return Work(plan, task, training, examples.select(held), shortage)
+        return Work(
+            plan, task, training, examples.select(parts.validation), examples.select(parts.held_out), shortage
+        )
 
     @app.query(keys.DESCRIBE)
     def describe(message: Message, context: Context) -> Message:
@@ -103,8 +108,8 @@ def make_app(source: Source) -> ClientApp:
         described: dict[str, Any] = {
             keys.CLASSES: np.bincount(work.training.label, minlength=len(work.task.classes(work.plan)))
         }
-        if columns := work.task.standardised_count(work.plan):
-            described[keys.VALUES] = moments(work.training.source[work.training.index, :columns])
+        if work.task.standardised_count(work.plan):
+            described[keys.VALUES] = moments(work.task.unscaled(work.training, work.plan))
         arrays = ArrayRecord({key: Array(values.astype(np.float64)) for key, values in described.items()})
         return Message(RecordDict({keys.MOMENTS: arrays}), reply_to=message)
 
@@ -141,14 +146,24 @@ def make_app(source: Source) -> ClientApp:
         )
         return Message(reply, reply_to=message)
 
-    @app.evaluate()
-    def evaluate(message: Message, context: Context) -> Message:
+    def scorer_in(message: Message, plan: Plan[Any]) -> Scorer:
         _import_torch()
         from mibes.network import Network
 
+        return Network(plan, message.content.array_records[keys.MODEL][keys.WEIGHTS].numpy()).score
+
+    @app.query(keys.CALIBRATE)
+    def calibrate(message: Message, context: Context) -> Message:
         work = prepare(message, context)
-        network = Network(work.plan, message.content.array_records[keys.MODEL][keys.WEIGHTS].numpy())
-        scores = work.scores(network.score)
+        tally = work.task.calibration_tally(work.validation, scorer_in(message, work.plan), work.plan)
+        return Message(
+            RecordDict({keys.SCORES: ArrayRecord({keys.MODEL_TALLY: Array(tally)})}), reply_to=message
+        )
+
+    @app.evaluate()
+    def evaluate(message: Message, context: Context) -> Message:
+        work = prepare(message, context)
+        scores = work.scores(scorer_in(message, work.plan))
         if isinstance(released := message.content.config_records[keys.CONFIG].get(keys.IN_USE), bytes):
             model = Model(released)
             rival = work_for(replace(model.plan, hold_out=work.plan.hold_out), context)

@@ -5,6 +5,8 @@ from collections import deque
 from typing import Any
 
 from gateway_bridge.alarms.book import Change
+from gateway_bridge.clock import Now
+from gateway_bridge.doorways import Crossing
 from gateway_bridge.engine import Engine
 from mibes.broker import Link
 from mibes.site import Site
@@ -20,6 +22,7 @@ class Announcer:
     def __init__(self, engine: Engine, link: Link) -> None:
         self._engine, self._link, self._topics = engine, link, engine.site.topics
         self._held: deque[Change] = deque(maxlen=MAX_HELD)
+        self._crossings: deque[Crossing] = deque(maxlen=MAX_HELD)
         self._retained: dict[str, bytes] = {}
         self._connection = 0
 
@@ -45,8 +48,21 @@ class Announcer:
         }
         self._retain(self._topics.of("alarms", "open"), summary)
 
+    def doors(self, crossings: list[Crossing]) -> None:
+        self._crossings += crossings
+        if not self._ready():
+            return
+        while self._crossings:
+            crossing = self._crossings.popleft()
+            self._link.publish(
+                self._topics.of("doors", crossing.door, "crossings"), json.dumps(crossing._asdict()).encode()
+            )
+        for door, state in self._engine.occupancy(Now.read()).items():
+            self._retain(self._topics.of("doors", door), state)
+
     def tick(self) -> None:
         self.alarms([])
+        self.doors([])
         if self._ready():
             for tag, followed in self._engine.locator.tags.items():
                 heard = f"silent:tag:{tag}" not in self._engine.book.open
@@ -82,6 +98,17 @@ class Announcer:
                     None,
                 )
                 for tag in site.file.tags
+            ),
+            *(
+                (
+                    "sensor",
+                    f"door_{door}",
+                    f"Inside {door}",
+                    self._topics.of("doors", door),
+                    "value_json.occupancy",
+                    None,
+                )
+                for door in site.file.doors
             ),
         ]
         device = f"mibes_{site.file.name}"

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from gateway_bridge.alarms.keeper import Keeper
-from gateway_bridge.alarms.requests import Request
+from gateway_bridge.alarms.requests import Action
 from gateway_bridge.announcing import Announcer, last_will
 from gateway_bridge.clock import Now
 from gateway_bridge.couriers import Couriers
@@ -23,6 +23,7 @@ from gateway_bridge.feed import Feed
 from gateway_bridge.intake import Intake
 from gateway_bridge.sightings import Batch
 from gateway_bridge.udp import Address, UdpPort
+from mibes.advisories import Advisory
 from mibes.links import open_link
 from mibes.pacing import Every
 from mibes.ports import Port, SerialPort
@@ -34,7 +35,15 @@ T = TypeVar("T")
 TICK_S = 0.25
 MAX_JOBS = 32  # a sender that is ahead waits outside, so an alarm from another is never far back
 PORT_GRACE_S = 10.0
-SUBSCRIPTIONS = ("nodes/+/health", "nodes/+/anchor", "models/+", "runs/+", "simulator/tags")
+SUBSCRIPTIONS = (
+    "nodes/+/health",
+    "nodes/+/anchor",
+    "nodes/+/advisory",
+    "nodes/+/watching",
+    "models/+",
+    "runs/+",
+    "simulator/tags",
+)
 
 
 class Bridge:
@@ -79,7 +88,7 @@ class Bridge:
         self._jobs.put(run, timeout=5)
         return outcome.result(timeout=5)
 
-    def act(self, request: Request) -> None:
+    def act(self, request: Action) -> None:
         self.call(partial(self.engine.act, request))
 
     def _on_serial(self, chunk: bytes) -> None:
@@ -136,6 +145,12 @@ class Bridge:
             reply(line)
         self.dispatch.add(windows)
 
+    def advise(self, advisory: Advisory, node: str, now: Now) -> None:
+        """The node repeats it until it has the receipt, which waits until the alarm is on disk."""
+        self.engine.advisories.take(advisory, node, now)
+        if self._settle():
+            self.link.publish(self.site.topics.to_node(node, "received"), advisory.id.encode())
+
     def _settle(self) -> bool:
         """Show and send what has changed, and only then wait for the disk. True if all of it is there."""
         now, book = Now.read(), self.engine.book
@@ -146,7 +161,11 @@ class Bridge:
             if self._announcer:
                 self._announcer.alarms(changes)
         self.dispatch.labels += self.engine.labels
-        self.engine.labels.clear()
+        self.dispatch.verdicts += self.engine.verdicts
+        if self._announcer and self.engine.crossings:
+            self._announcer.doors(self.engine.crossings)
+        for taken in (self.engine.labels, self.engine.verdicts, self.engine.crossings):
+            taken.clear()
         return self._keeper.save(changes, memories, now)
 
     def _tick(self) -> None:

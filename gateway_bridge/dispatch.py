@@ -7,9 +7,9 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Iterable
 
-from gateway_bridge.spool import UNPLACED, Spool
+from gateway_bridge.spool import UNPLACED, Impact, Spool
 from mibes.errors import MibesError
-from mibes.records import Label, Window
+from mibes.records import Label, Verdict, Window
 from mibes.site import Site
 from mibes.zoning import Zoning
 
@@ -26,6 +26,8 @@ class Dispatch(threading.Thread):
         self.windows = self.spooled = self.unplaced = self.dropped = 0
         self.trouble = ""
         self.labels: deque[Label] = deque()
+        self.verdicts: deque[tuple[str, Verdict]] = deque()  # with the node that each is for
+        self.impacts: deque[Impact] = deque(maxlen=MAX_WAITING)
         self._site, self._zoning, self._stopping = site, Zoning(), threading.Event()
         self._waiting: deque[Window] = deque()
         self._routed: defaultdict[str, list[tuple[Window, bool]]] = defaultdict(list)
@@ -53,7 +55,10 @@ class Dispatch(threading.Thread):
         while True:
             try:
                 with Spool(self._site) as spool:
-                    while self._waiting or self.labels or self._routed or not self._stopping.is_set():
+                    while (
+                        any((self._waiting, self.labels, self.verdicts, self._routed))
+                        or not self._stopping.is_set()
+                    ):
                         self.flush(spool)
                         self.trouble = ""
                         time.sleep(0 if len(self._waiting) > 1000 else FLUSH_S)
@@ -76,6 +81,11 @@ class Dispatch(threading.Thread):
         while self.labels:
             spool.add_labels([self.labels[0]])
             self.labels.popleft()
+        while self.verdicts:
+            spool.add_verdict(*self.verdicts[0])
+            self.verdicts.popleft()
+        if self.impacts:
+            spool.add_impacts([self.impacts.popleft() for _ in range(len(self.impacts))])
 
     def _route(self, window: Window) -> None:
         node = self._site.layout.node_for(window.anchor, window.zone)
@@ -89,3 +99,5 @@ class Dispatch(threading.Thread):
                     node,
                 )
         self._routed[node] += self._zoning.route(window, node)
+        for other in self._site.layout.door_nodes(window) - {node}:
+            self._routed[other].append((window, False))

@@ -3,17 +3,19 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from gateway_bridge.alarms.advisories import Advisories, verdicts_on
 from gateway_bridge.alarms.book import Alarm, Book, Change
 from gateway_bridge.alarms.health import Health
 from gateway_bridge.alarms.journal import Memories
 from gateway_bridge.alarms.presses import Presses
-from gateway_bridge.alarms.requests import Request
+from gateway_bridge.alarms.requests import Action, MissedFall
 from gateway_bridge.clock import Now
+from gateway_bridge.doorways import Crossing, Doorways
 from gateway_bridge.labels import site_room
 from gateway_bridge.locating import Locator
 from gateway_bridge.sightings import Batch, Origin, Sighting
 from mibes.errors import MibesError, Rejected
-from mibes.records import Label, Window
+from mibes.records import Label, Verdict, Window
 from mibes.site import Site
 
 RECENT_S = 3.0
@@ -24,7 +26,12 @@ class Engine:
     def __init__(self, site: Site, book: Book, memory: Callable[[str], Mapping[str, Any]], now: Now) -> None:
         self.site, self.book, self.locator = site, book, Locator(site)
         self.health = Health(site, book, memory("devices"), now)
-        self.labels: list[Label] = []  # for the bridge to take
+        self.advisories = Advisories(site, book, self.locator, memory("advisories"))
+        self.doorways = Doorways(site, memory("sides"))
+        # For the bridge to take
+        self.labels: list[Label] = []
+        self.verdicts: list[tuple[str, Verdict]] = []
+        self.crossings: list[Crossing] = []
         self._presses = Presses(
             {int(tag): saved for tag, saved in memory("presses").items()}, now.monotonic_s
         )
@@ -44,6 +51,7 @@ class Engine:
                 for w in windows
             ]
         for window in windows:
+            self.doorways.add(window)
             if self.locator.add(window, now.monotonic_s):
                 self._follow(window.tag, now)
         return windows
@@ -51,11 +59,23 @@ class Engine:
     def tick(self, now: Now) -> None:
         for tag in self.locator.update():
             self._follow(tag, now)
+        for crossing in self.doorways.update():
+            self._cross(crossing, now)
         self.health.tick(now)
         self.book.escalate_due(now)
-        trouble = self.locator.trouble
-        self.book.fault(
-            "model", trouble and f"The room model is not in use: {trouble}. The rule answers.", now
+        for key, task, trouble in (
+            ("model", "room", self.locator.trouble),
+            ("model:door", "door", self.doorways.trouble),
+        ):
+            self.book.fault(
+                key, trouble and f"The {task} model is not in use: {trouble}. The rule answers.", now
+            )
+
+    def occupancy(self, now: Now) -> dict[str, dict[str, Any]]:
+        """By door. A tag that is no longer heard is nowhere."""
+        limit_s = self.site.file.alarms.tag_missing_after_s
+        return self.doorways.view(
+            {tag for tag, f in self.locator.tags.items() if now.monotonic_s - f.heard_s < limit_s}
         )
 
     def take_changes(self) -> tuple[list[Change], Memories]:
@@ -63,10 +83,20 @@ class Engine:
             ("presses", str(t)): p for t, p in self._presses.take_changes().items()
         }
         memories |= {("devices", device): watched for device, watched in self.health.changes.items()}
+        memories |= {("advisories", key): times for key, times in self.advisories.take_changes().items()}
+        memories |= {("sides", key): side for key, side in self.doorways.take_changes().items()}
         changes, self.book.changes, self.health.changes = self.book.changes, [], {}
         return changes, memories
 
-    def act(self, request: Request, now: Now) -> None:
+    def act(self, request: Action, now: Now) -> None:
+        if isinstance(request, MissedFall):
+            tag, time_ms, node, _ = request.impact
+            text = f"{self.site.tag_name(tag)} had a fall that was missed: {request.words}."
+            missed = self.book.record(
+                "fall", text, request.by, request.note, now, tag=tag, causes=[(node, time_ms)]
+            )
+            self.verdicts += verdicts_on(missed, now)
+            return
         if request.outcome is None:
             self.book.acknowledge(request.alarm, request.by, now)
             return
@@ -77,6 +107,7 @@ class Engine:
         note = " ".join(filter(None, [room and f"Found in {room}.", request.note]))
         alarm = self.book.close(request.alarm, request.by, request.outcome, note, now)
         self.health.retire(alarm.key)
+        self.verdicts += verdicts_on(alarm, now)
         if room and alarm.tag is not None and alarm.settled_ms is not None:
             followed = self.locator.tags.get(alarm.tag)
             start_ms = alarm.settled_ms - 1000
@@ -121,6 +152,19 @@ class Engine:
             settled_ms=window.time_ms,
             **place._asdict(),
         )
+
+    def _cross(self, crossing: Crossing, now: Now) -> None:
+        self.crossings.append(crossing)
+        tag, listed = crossing.tag, self.site.file.tags.get(crossing.tag)
+        if crossing.inside or not (listed and listed.at_risk and self.site.file.doors[crossing.door].exit):
+            return
+        if alarm := self.book.open.get(f"door:{tag}"):
+            self.book.again(alarm, now)
+        else:
+            text = f"{self.site.tag_name(tag)} left by the exit {crossing.door}."
+            self.book.raise_(
+                "door", f"door:{tag}", text, now, tag=tag, **self.locator.place_of(tag)._asdict()
+            )
 
     def _follow(self, tag: int, now: Now) -> None:
         for alarm in self._emergencies_of(tag):

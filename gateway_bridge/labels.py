@@ -10,7 +10,7 @@ from gateway_bridge.spool import Spool
 from mibes import cells
 from mibes.errors import MibesError, Rejected
 from mibes.recording import END, START, read_intervals, read_recording
-from mibes.records import Label
+from mibes.records import Label, Verdict
 from mibes.site import Site
 from mibes.tables import Column, read_table, warn
 from mibes.times import UNIX_FROM_S
@@ -56,11 +56,13 @@ def site_room(site: Site, room: str) -> str:
     )
 
 
-def import_labels(site: Site, labels: Sequence[Label]) -> int:
+def import_labels(site: Site, labels: Sequence[Label], verdicts: Sequence[tuple[str, Verdict]] = ()) -> int:
     """Works whether or not the bridge runs. Returns how many labels cover windows seen so far."""
     entered_ms = round(time.time() * 1000)
     with Spool(site) as spool, closing(LocalCourier(site, spool, local_nodes(site))) as courier:
         covering = spool.add_labels(label._replace(entered_ms=entered_ms) for label in labels)
+        for node, verdict in verdicts:
+            spool.add_verdict(node, verdict)
         while courier.deliver():
             pass
     return covering

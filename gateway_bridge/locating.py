@@ -49,6 +49,10 @@ class Locator:
         same_anchors = {anchor.name.casefold() for anchor in layout.anchors} == self._anchors.keys()
         return same_anchors and self._zones.keys() >= set(layout.rooms)
 
+    def place_of(self, tag: int) -> Place:
+        followed = self.tags.get(tag)
+        return followed.place if followed else Place()
+
     def knows(self, anchor: str) -> bool:
         return anchor.casefold() in self._anchors
 

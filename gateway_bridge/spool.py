@@ -3,10 +3,11 @@
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from mibes.database import Database
 from mibes.deliveries import MAX_BATCH, Delivery
-from mibes.records import WINDOW_MS, Label, Window
+from mibes.records import WINDOW_MS, Label, Verdict, Window
 from mibes.site import Site
 
 UNPLACED = "_unplaced"  # the store, kept beside the bridge, for windows of no known anchor or zone
@@ -33,7 +34,22 @@ MIGRATIONS = (
         PRIMARY KEY (tag, minute, node)
     ) WITHOUT ROWID
     """,
+    """
+    CREATE TABLE impacts (
+        tag INTEGER NOT NULL, time_ms INTEGER NOT NULL, node TEXT NOT NULL, peak_g REAL NOT NULL,
+        PRIMARY KEY (tag, time_ms)
+    ) WITHOUT ROWID
+    """,
 )
+
+
+class Impact(NamedTuple):
+    """Enough to find a missed fall again, and the node that has its motion."""
+
+    tag: int
+    time_ms: int
+    node: str
+    peak_g: float
 
 
 class Spool(Database):
@@ -42,6 +58,7 @@ class Spool(Database):
 
     def __init__(self, site: Site) -> None:
         super().__init__(site.state / "bridge.db", MIGRATIONS)
+        self._layout = site.layout
 
     def add_windows(self, routed: Mapping[str, Sequence[tuple[Window, bool]]]) -> None:
         with self._database:
@@ -51,7 +68,7 @@ class Spool(Database):
                     self._enqueue(node, windows=list(windows[start : start + MAX_BATCH]))
                 visits: defaultdict[tuple[int, int], int] = defaultdict(int)
                 for window, own in windows:
-                    if own:
+                    if own or node in self._layout.door_nodes(window):
                         minute, into_ms = divmod(window.time_ms - WINDOW_MS // 2, MINUTE_MS)
                         visits[window.tag, minute] |= 1 << into_ms // 1000
                 self._database.executemany(
@@ -82,12 +99,31 @@ class Spool(Database):
                     self._send_labels(node, visit)
         return covering
 
+    def add_verdict(self, node: str, verdict: Verdict) -> None:
+        with self._database:
+            self._enqueue(node, verdicts=[verdict])
+
+    def add_impacts(self, impacts: Iterable[Impact]) -> None:
+        with self._database:
+            self._database.executemany("INSERT OR IGNORE INTO impacts VALUES (?,?,?,?)", impacts)
+
+    def strongest_impact(self, tag: int, start_ms: int, end_ms: int) -> Impact | None:
+        query = (
+            "SELECT * FROM impacts WHERE tag = ? AND time_ms BETWEEN ? AND ? ORDER BY peak_g DESC, time_ms"
+        )
+        row = self._database.execute(query, (tag, start_ms, end_ms)).fetchone()
+        return row and Impact(*row)
+
     def expire(self, keep_days: float, now_ms: int) -> None:
         """Forget who holds windows that the zones have let go."""
         with self._database:
             self._database.execute(
                 "DELETE FROM visits WHERE minute < (SELECT min(max(minute), ?) FROM visits) - ?",
                 (now_ms // MINUTE_MS, keep_days * 1440 + 2),
+            )
+            self._database.execute(
+                "DELETE FROM impacts WHERE time_ms < (SELECT min(max(time_ms), ?) FROM impacts) - ?",
+                (now_ms, keep_days * 86_400_000),
             )
 
     def coverage(self) -> dict[str, tuple[int, int]]:
@@ -132,12 +168,8 @@ class Spool(Database):
             )
             self._enqueue(node, labels=list(due.values()))
 
-    def _enqueue(
-        self, node: str, *, windows: Sequence[tuple[Window, bool]] = (), labels: Sequence[Label] = ()
-    ) -> None:
-        delivery = Delivery.model_construct(
-            id=secrets.token_hex(12), windows=list(windows), labels=list(labels)
-        )
+    def _enqueue(self, node: str, **contents: Any) -> None:
+        delivery = Delivery.model_construct(id=secrets.token_hex(12), **contents)
         self._database.execute(
             "INSERT INTO outbox VALUES (NULL,?,?,?)", (delivery.id, node, delivery.model_dump_json().encode())
         )

@@ -102,6 +102,7 @@ class _Compiler:
         """Each mask is a stretch of one long random sequence, as drawing afresh would take a fifth of a step."""
         if not share:
             return _chain([])
+        self._first = False
         if share not in self._pools:
             self._pools[share] = torch.from_numpy(
                 (self._rng.random(MASK_POOL) >= share) / np.float32(1 - share)

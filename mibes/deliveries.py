@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from mibes.records import Label, Window
+from mibes.records import Label, Verdict, Window
 
 MAX_BATCH = 500
 
@@ -18,3 +18,4 @@ class Delivery(BaseModel):
     id: Annotated[str, Field(pattern=r"^[0-9a-f]{1,32}$")]
     windows: list[tuple[Window, bool]] = []  # with whether each is the node's own, or only context
     labels: list[Label] = []
+    verdicts: list[Verdict] = []

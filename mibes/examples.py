@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 UNLABELLED = -1
+UNASSIGNED, TRAINING, VALIDATION, TEST = range(4)  # the parts of a fixed split
 COLUMNS = {
     "index": np.int64,
     "label": np.int64,
@@ -16,6 +17,7 @@ COLUMNS = {
     "severe": bool,
     "group": str,
     "node": np.int64,
+    "part": np.int8,
 }
 
 
@@ -30,6 +32,7 @@ class Examples:
     severe: NDArray[np.bool_]
     group: NDArray[np.str_]  # never split between training and testing, and never sent to the server
     node: NDArray[np.int64]  # position in `layout.nodes` of the node whose own model would answer
+    part: NDArray[np.int8]  # where the data itself says what its groups are for
 
     def __len__(self) -> int:
         return len(self.index)

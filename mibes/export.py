@@ -11,7 +11,7 @@ import onnx
 import torch
 from numpy.typing import NDArray
 
-from mibes.model import CARD_KEY, VERSION
+from mibes.model import CARD_KEY, VERSION, Model
 from mibes.network import Network
 from mibes.plan import Plan
 from mibes.runs import Run
@@ -23,7 +23,7 @@ def export_model(plan: Plan[Any], weights: NDArray[np.float32], run: Run) -> byt
     for parameter in network.module.parameters():
         parameter.data, parameter.grad = parameter.data.clone(), None  # the exporter mistakes views for ties
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+    with warnings.catch_warnings(action="ignore"):  # about the exporter's own internals
         program = torch.onnx.export(
             network.module.eval(),
             (torch.zeros(2, network.input_count),),
@@ -46,3 +46,10 @@ def export_model(plan: Plan[Any], weights: NDArray[np.float32], run: Run) -> byt
     card = {"version": VERSION, "about": about, "plan": plan.as_dict()}
     onnx.helper.set_model_props(model, {CARD_KEY: json.dumps(card)})
     return bytes(model.SerializeToString())
+
+
+def weights_in(model: Model) -> NDArray[np.float32]:
+    """The flat weights of a released dense network, whose parameters keep their names in the file."""
+    stored = {tensor.name: tensor for tensor in onnx.load_from_string(model.contents).graph.initializer}
+    names = [name for name, _ in Network(model.plan).module.named_parameters()]
+    return np.concatenate([onnx.numpy_helper.to_array(stored[name]).ravel() for name in names])

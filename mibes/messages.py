@@ -3,6 +3,7 @@
 from mibes.tasks.base import Shortage
 
 DESCRIBE = "describe"  # the query that asks for moments and the count of each class
+CALIBRATE = "calibrate"  # the query that asks for the counts from which thresholds are chosen
 
 # Records
 CONFIG, MODEL, METRICS, MOMENTS, SCORES, NOTE = "config", "model", "metrics", "moments", "scores", "note"
@@ -18,10 +19,12 @@ MODEL_TALLY, RULE_TALLY, IN_USE_TALLY = "model", "rule", "in-use"
 # A node sends only the code. The words are the server's own.
 SHORTAGES: dict[Shortage, str] = {
     "no-records": "has no records",
-    "no-labels": "has no labelled windows; import labels with `mibes labels import`",
+    "no-labels": "has no labelled records; survey the ward, or import labels",
     "seven-columns": (
         "has only seven-column rows, which name one anchor each; telling rooms apart needs every anchor's "
         "signal, so use the readings column or let the anchors report to the bridge"
     ),
+    "no-door": "has no labelled walk past a door of its own",
+    "no-verdicts": "has nothing that staff have given a verdict on",
     "all-held-out": "has only records that are held back for scoring",
 }

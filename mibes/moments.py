@@ -1,5 +1,8 @@
 """Standardise inputs across zones from counts, sums and summed squares alone."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
@@ -20,17 +23,19 @@ class Scale(BaseModel):
         return np.asarray(np.nan_to_num((values - np.array(self.mean)) * np.array(self.gain)))
 
 
-def moments(values: Floats) -> Floats:
+def moments(columns: Iterable[NDArray[np.floating[Any]]]) -> Floats:
     """Count, sum, and squares summed about the mean, for each column: shape (3, columns). NaN is a blank.
 
     A column with few values, or only one distinct value, is withheld: its mean would be a row or a tag id.
     """
-    result = np.zeros((3, values.shape[1]))
-    for column, raw in enumerate(values.T):
-        known = raw[~np.isnan(raw)]
-        if len(known) >= MIN_VALUES and np.ptp(known) > 0:
-            result[:, column] = len(known), known.sum(), np.square(known - known.mean()).sum()
-    return result
+    rows = []
+    for raw in columns:
+        known = raw[~np.isnan(raw)].astype(np.float64)
+        telling = len(known) < MIN_VALUES or not np.ptp(known)
+        rows.append(
+            (0, 0, 0) if telling else (len(known), known.sum(), np.square(known - known.mean()).sum())
+        )
+    return np.array(rows, np.float64).T
 
 
 def combine(parts: Floats) -> Scale:

@@ -24,7 +24,9 @@ class Network:
         self.input_count = task.input_count(plan)
         torch.manual_seed(plan.settings.seed)
         build = resolve_name(TASKS[plan.task].networks)[plan.settings.network]
-        self.module: torch.nn.Module = build(self.input_count, task.output_count(plan))
+        self.module: torch.nn.Module = build(
+            self.input_count, task.output_count(plan), **task.network_sizes(plan)
+        )
         parameters = list(self.module.parameters())
         self.flat = torch.nn.utils.parameters_to_vector(parameters).detach()
         self.gradient = torch.zeros_like(self.flat)

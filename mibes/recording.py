@@ -5,7 +5,7 @@ import math
 import random
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -13,10 +13,10 @@ from statistics import median
 
 from mibes import cells
 from mibes.errors import MibesError, Rejected
-from mibes.layout import MAX_ANCHORS, MAX_ROOMS, Anchor, Layout, zone_word
+from mibes.layout import MAX_ANCHORS, MAX_DOORS, MAX_ROOMS, Anchor, Door, Layout, zone_word
 from mibes.records import MAX_TAG, WINDOW_MS, Label, Reading, Window, plausible_rssi, summarise
 from mibes.simulated import is_simulated
-from mibes.tables import Column, Problem, Table, read_table, warn
+from mibes.tables import Column, Problem, Table, folder_table, read_table, table_paths, warn
 from mibes.times import require_times
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,10 @@ START = Column("start_s", ("start", "start_ms"), numeric=True)
 END = Column("end_s", ("end", "end_ms"), numeric=True)
 ROOMS = (Column("walk"), START, END, Column("room"))
 ANCHORS = (Column("anchor", ("anchor_id",)), Column("room"))
+DOORS = (
+    *map(Column, ("door", "room", "inside_anchor", "outside_anchor")),
+    Column("outside_room", required=False),
+)
 
 
 @dataclass
@@ -106,6 +110,7 @@ def read_recording(folders: Sequence[Path], *, labelled: bool = True, packet_los
             Anchor(name=anchor, node=zones[anchor], room=homes[anchor]) for anchor in sorted(homes)
         ),
         rooms=tuple(sorted(rooms)),
+        doors=_read_doors(folders, homes, rooms, anchor_names, room_names) if labelled else (),
     )
     return Recording(layout, walks, any(map(is_simulated, folders)))
 
@@ -135,14 +140,7 @@ def _tables(folder: Path, word: str, columns: Sequence[Column]) -> list[Table]:
             "A gateway CSV has no room labels: use it for `status`, "
             "or replay it into a site and import labels."
         )
-    pattern = re.compile(rf"{word}([-_ ].*)?\.(csv|tsv)(\.gz)?", re.IGNORECASE)
-    paths = sorted(path for path in folder.iterdir() if pattern.fullmatch(path.name))
-    if not paths:
-        raise MibesError(f"{folder}: has no {word}.csv or {word}.csv.gz.")
-    for path in paths:
-        if path.with_name(path.name + ".gz") in paths:
-            raise MibesError(f"{folder}: has both {path.name} and {path.name}.gz. Keep one.")
-    tables = [read_table(path, columns) for path in paths]
+    tables = [read_table(path, columns) for path in table_paths(folder, word)]
     for table in tables:
         warn(table.path, table.preamble + table.rejected)
     return tables
@@ -156,6 +154,43 @@ def _read_anchors(folder: Path, anchor_names: cells.Spellings, room_names: cells
             if homes.setdefault(anchor, room) != room:
                 raise table.fail(row, f"anchor {anchor!r} is already in {homes[anchor]!r}.")
     return homes
+
+
+def _read_doors(
+    folders: Sequence[Path],
+    anchors: Collection[str],
+    rooms: Collection[str],
+    anchor_names: cells.Spellings,
+    room_names: cells.Spellings,
+) -> tuple[Door, ...]:
+    doors: dict[str, Door] = {}
+    door_names = cells.Spellings()
+    for table in (
+        table for folder in folders for table in folder_table(folder, "doors", DOORS, required=False)
+    ):
+        rows = zip(
+            table.parse("door", door_names),
+            table.parse("room", room_names),
+            table.parse("inside_anchor", anchor_names),
+            table.parse("outside_anchor", anchor_names),
+            table.parse("outside_room", lambda text, column: text and room_names(text, column)),
+            strict=True,
+        )
+        for row, (name, room, inside, outside, beyond) in enumerate(rows):
+            door = Door(
+                name=name,
+                room=room,
+                inside_anchor=inside,
+                outside_anchor=outside,
+                outside_room=beyond or None,
+            )
+            if flaw := door.flaw(anchors, rooms):
+                raise table.fail(row, f"{flaw}.")
+            if doors.setdefault(name, door) != door:
+                raise table.fail(row, f"door {name!r} is already listed, differently.")
+            if len(doors) > MAX_DOORS:
+                raise table.fail(row, f"a ward may have up to {MAX_DOORS} doors.")
+    return tuple(door for _, door in sorted(doors.items()))
 
 
 def _zone_names(anchors: list[str]) -> dict[str, str]:

@@ -43,6 +43,15 @@ class Label(NamedTuple):
     entered_ms: int = 0  # where labels overlap, the one entered last holds
 
 
+class Verdict(NamedTuple):
+    """What staff said of an impact."""
+
+    tag: int
+    time_ms: int
+    fall: bool
+    entered_ms: int
+
+
 def plausible_rssi(rssi_dbm: float) -> bool:
     """BLE controllers report 127 for "not available", and some stacks report 0."""
     return -127 <= rssi_dbm < 0

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, Va
 
 from mibes import cells
 from mibes.errors import MibesError, explain
-from mibes.layout import MAX_ANCHORS, MAX_ROOMS, Anchor, Layout
+from mibes.layout import MAX_ANCHORS, MAX_DOORS, MAX_ROOMS, Anchor, Door, Layout
 from mibes.records import MAX_TAG
 from mibes.topics import Topics
 
@@ -47,6 +47,18 @@ class AnchorSection(Section):
 
 class TagSection(Section):
     name: Name | None = None
+    at_risk: bool = False  # leaving by an exit raises an alarm
+
+
+class DoorSection(Section):
+    room: Name
+    inside_anchor: Name
+    outside_anchor: Name
+    outside_room: Name | None = None
+    exit: bool = False
+
+    def named(self, name: str) -> Door:
+        return Door(name=name, **self.model_dump(exclude={"exit"}))
 
 
 class RadioSection(Section):
@@ -119,7 +131,9 @@ class SiteFile(Section):
     name: Word = "ward"
     simulated: bool = False
     kit: Literal["server", "bridge", "node"] | None = None  # set by `mibes provision` in each machine's copy
-    tasks: list[Word] = ["room"]  # what the server's timer trains, and the nodes watch for
+    tasks: list[Annotated[Word, AfterValidator(str.lower)]] = [
+        "room"
+    ]  # what the server's timer trains, and the nodes watch for
     retention_days: float = Field(3, gt=0)
     radio: RadioSection = RadioSection()
     alarms: AlarmsSection = AlarmsSection()
@@ -129,6 +143,7 @@ class SiteFile(Section):
     server: ServerSection = ServerSection()
     zones: dict[Word, ZoneSection] = Field(min_length=1)
     anchors: dict[Name, AnchorSection] = Field(min_length=1, max_length=MAX_ANCHORS)
+    doors: dict[Word, DoorSection] = Field({}, max_length=MAX_DOORS)
     tags: dict[Annotated[int, Field(ge=0, le=MAX_TAG)], TagSection] = Field({}, max_length=1000)
 
     @property
@@ -139,7 +154,12 @@ class SiteFile(Section):
     def _hangs_together(self) -> Self:
         if len(self.rooms) > MAX_ROOMS:
             raise ValueError(f"a ward may have up to {MAX_ROOMS} rooms")
-        for kind, names in (("zone", self.zones), ("anchor", self.anchors), ("room", self.rooms)):
+        for kind, names in (
+            ("zone", self.zones),
+            ("anchor", self.anchors),
+            ("room", self.rooms),
+            ("door", self.doors),
+        ):
             folded = [name.casefold() for name in names]
             if twice := [name for name in names if folded.count(name.casefold()) > 1]:
                 raise ValueError(f"{kind} {twice[0]!r} is listed twice")
@@ -154,6 +174,9 @@ class SiteFile(Section):
                 raise ValueError(
                     f"anchors.{name}: an unsigned anchor needs its address once UDP leaves loopback"
                 )
+        for name, door in self.doors.items():
+            if flaw := door.named(name).flaw(self.anchors, self.rooms):
+                raise ValueError(f"doors.{name}: {flaw}")
         if bare := set(self.zones) - {anchor.zone for anchor in self.anchors.values()}:
             raise ValueError(f"zone {min(bare)!r} has no anchor")
         return self
@@ -174,7 +197,13 @@ class Site:
             )
             for name, anchor in sorted(self.file.anchors.items())
         )
-        return Layout(anchors=tuple(anchors), rooms=tuple(sorted(self.file.rooms)))
+        doors = tuple(door.named(name) for name, door in sorted(self.file.doors.items()))
+        return Layout(anchors=tuple(anchors), rooms=tuple(sorted(self.file.rooms)), doors=doors)
+
+    @property
+    def watched(self) -> list[str]:
+        """The tasks that nodes score live."""
+        return [task for task in ("fall", "vitals") if task in self.file.tasks]
 
     @property
     def secrets(self) -> Path:

@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from mibes.advisories import Outbox
+from mibes.clips import Clips
 from mibes.database import Database
 from mibes.deliveries import Delivery
 from mibes.records import Label, Reading, Window
@@ -27,6 +29,16 @@ MIGRATIONS = (
         PRIMARY KEY (tag, start_ms, end_ms)
     ) WITHOUT ROWID
     """,
+    """
+    CREATE TABLE clips (
+        tag INTEGER NOT NULL, time_ms INTEGER NOT NULL, samples BLOB NOT NULL, PRIMARY KEY (tag, time_ms)
+    );
+    CREATE TABLE verdicts (
+        tag INTEGER NOT NULL, time_ms INTEGER NOT NULL, fall INTEGER NOT NULL, entered_ms INTEGER NOT NULL,
+        PRIMARY KEY (tag, time_ms)
+    ) WITHOUT ROWID;
+    CREATE TABLE advisories (id TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID
+    """,
 )
 # Steps from tag to tag through the primary key, where GROUP BY would read every row.
 NEWEST_BY_TAG = """
@@ -40,6 +52,8 @@ NEWEST_BY_TAG = """
 class ZoneStore(Database):
     def __init__(self, path: Path) -> None:
         super().__init__(path, MIGRATIONS)
+        self.node = path.stem
+        self.clips, self.outbox = Clips(self._database), Outbox(self._database)
 
     def add(self, delivery: Delivery) -> None:
         """All of it or none, in any order, any number of times."""
@@ -58,12 +72,14 @@ class ZoneStore(Database):
                 WHERE excluded.entered_ms > entered_ms""",
                 delivery.labels,
             )
+            self.clips.judge(delivery.verdicts)
 
     def expire(self, keep_days: float, now_ms: int) -> None:
         """Delete routine windows, but none under an alarm, under a label, or in the lead-up to a label.
 
         Age counts from the store's newest window where that is earlier, so a wrong clock cannot empty it.
         """
+        self.clips.expire(keep_days, now_ms)
         newest = self._database.execute(NEWEST_BY_TAG).fetchall()
         before_ms = min(now_ms, max((time_ms for _, time_ms in newest), default=0)) - keep_days * 86_400_000
         for tag, _ in newest:

@@ -5,18 +5,24 @@ import gzip
 import logging
 import re
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from mibes.cells import quoted
+import numpy as np
+from numpy.typing import NDArray
+
+from mibes.cells import is_blank, number, quoted
 from mibes.errors import MibesError, Rejected
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 MAX_CHARACTERS = 256 * 2**20
+CHUNK_CHARACTERS = 2**21
 MAX_LINE = 8192
 DELIMITERS = ";\t|,"  # in a tie the comma loses, as it may be a decimal mark
 # The time that the Arduino IDE's and PlatformIO's serial monitors put before each line.
@@ -55,13 +61,19 @@ class Table:
 
     def parse(self, column: str, parser: Callable[[str, str], T]) -> list[T]:
         """A whole column's values. The first bad cell stops the command."""
-        values: list[T] = []
-        try:
-            for text in self.cells[column]:
-                values.append(parser(text, column))
-        except Rejected as error:
-            raise self.fail(len(values), error) from None
-        return values
+        values: dict[str, T] = {}
+        for text in dict.fromkeys(self.cells[column]):
+            try:
+                values[text] = parser(text, column)
+            except Rejected as error:
+                raise self.fail(self.cells[column].index(text), error) from None
+        return list(map(values.__getitem__, self.cells[column]))
+
+    def measurements(self, column: str) -> NDArray[np.float64]:
+        """A blank is NaN."""
+        return np.array(
+            self.parse(column, lambda text, name: np.nan if is_blank(text) else number(text, name))
+        )
 
 
 def warn(path: Path, problems: Iterable[Problem], most: int = 20) -> None:
@@ -80,74 +92,155 @@ def split(line: str, delimiter: str = ",") -> list[str]:
     return [cell.strip() for cell in next(csv.reader([plain], delimiter=delimiter, skipinitialspace=True))]
 
 
+def table_paths(folder: Path, word: str, *, required: bool = True) -> list[Path]:
+    """A table may be split over files that share its first word."""
+    pattern = re.compile(rf"{word}([-_ ].*)?\.(csv|tsv)(\.gz)?", re.IGNORECASE)
+    paths = sorted(path for path in folder.iterdir() if pattern.fullmatch(path.name))
+    if required and not paths:
+        raise MibesError(f"{folder}: has no {word}.csv or {word}.csv.gz.")
+    for path in paths:
+        if path.with_name(path.name + ".gz") in paths:
+            raise MibesError(f"{folder}: has both {path.name} and {path.name}.gz. Keep one.")
+    return paths
+
+
+def folder_table(
+    folder: Path, word: str, columns: Sequence[Column], *, required: bool = True
+) -> Iterator[Table]:
+    """Such a table, a chunk at a time, with a warning for each line that is left out."""
+    for path in table_paths(folder, word, required=required):
+        yield from read_chunks(path, columns)
+
+
 def read_table(path: Path, columns: Sequence[Column]) -> Table:
     """Rows of `path` under the names in `columns`, which is also the order assumed without a header."""
-    lines = _read_lines(path)
-    names = {_plain(alias): column.name for column in columns for alias in (column.name, *column.aliases)}
-    needed = sum(column.required for column in columns)
-    numeric = sum(column.numeric and column.required for column in columns)
-    delimiter = _delimiter([line for _, line in lines[:200] + lines[:: len(lines) // 200 + 1]], names, needed)
-    table = Table(path, {column.name: [] for column in columns})
-    usual = {column.name: place for place, column in enumerate(columns)}
-    places, width, least = usual, len(columns), needed
-
-    for number, line in lines:
-        cells = split(line[:MAX_LINE], delimiter)
-        filled = len(cells) - cells.count("")
-        if not filled:
-            continue
-        numbers = sum(1 for cell in cells if NUMBER.fullmatch(cell))
-        if not numbers and _is_header(cells, names):
-            places = _places(f"{path}:{number}", cells, names, columns)
-            if not numeric and not table.headings:  # with no number to go by, a title passed for a row
-                table.preamble += [Problem(n, "preamble", "skipped above the header") for n in table.lines]
-                table.lines, table.cells = [], {column.name: [] for column in columns}
-            table.headings = {name: _plain(cells[place]) for name, place in places.items()}
-            width, least = len(cells), max(places[column.name] for column in columns if column.required) + 1
-            if (
-                list(places.items()) == list(usual.items())[:width]
-            ):  # later rows may be longer than the header
-                places, width = usual, max(width, len(columns))
-            continue
-        started = bool(table.headings or table.lines or table.rejected)
-        if filled < 2 or numbers < min(numeric, 1 if started else 2):
-            if started:
-                table.rejected.append(Problem(number, "noise", f"not a row, left out: {quoted(line)}"))
-            else:
-                table.preamble.append(Problem(number, "preamble", f"skipped above the table: {quoted(line)}"))
-        elif len(cells) < least or any(cells[width:]) or len(line) > MAX_LINE:
-            cause = f"has {len(cells)} fields where {least if len(cells) < least else width} are expected"
-            table.rejected.append(Problem(number, "field_count", f"{cause}, left out: {quoted(line)}"))
-        else:
-            table.lines.append(number)
-            for name, column in table.cells.items():
-                place = places.get(name, len(cells))
-                column.append(cells[place] if place < len(cells) else "")
-
-    if not table.lines and (table.rejected or not table.headings):
-        expected = ", ".join(column.name for column in columns if column.required)
-        first = min(table.rejected or table.preamble, default=Problem(1, "empty", "the file is empty"))
-        raise MibesError(
-            f"{path}:{first.line}: {first.detail}. No row was found: expected CSV, saved as UTF-8, "
-            f"with the columns {expected}."
-        )
-    _mend_decimal_commas(table, [column.name for column in columns if column.numeric], delimiter)
+    reader, text = _Reader(path, columns), next(_texts(path, MAX_CHARACTERS))
+    if len(text) > MAX_CHARACTERS:
+        raise MibesError(f"{path}: holds more than {MAX_CHARACTERS // 2**20} MB of text. Split it.")
+    table = reader.read(text)
+    reader.require_rows(table)
     return table
 
 
-def _read_lines(path: Path) -> list[tuple[int, str]]:
+def read_chunks(
+    path: Path, columns: Sequence[Column], wanted: re.Pattern[str] | None = None
+) -> Iterator[Table]:
+    """For long tables. Past the first chunk, lines that lack `wanted` are passed over, which is far quicker."""
+    reader = _Reader(path, columns)
+    for place, text in enumerate(_texts(path, CHUNK_CHARACTERS)):
+        table = reader.read(text, wanted if place else None)
+        if not place:
+            reader.require_rows(table)
+        warn(path, table.preamble + table.rejected)
+        if table.lines:
+            yield table
+
+
+def _texts(path: Path, characters: int) -> Iterator[str]:
+    """Whole lines. There is always a first, even of an empty file."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(MAX_CHARACTERS + 1)
+            texts = iter(lambda: file.read(characters) + file.readline(2 * MAX_LINE), "")
+            yield next(texts, "")
+            yield from texts
     except (OSError, EOFError, zlib.error) as error:
         raise MibesError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
-    if len(text) > MAX_CHARACTERS:
-        raise MibesError(f"{path}: holds more than {MAX_CHARACTERS // 2**20} MB of text. Split it.")
-    lines = enumerate((MONITOR_STAMP.sub("", line) for line in text.split("\n")), start=1)
-    return [(number, line) for number, line in lines if line.strip() and not line.startswith(HEARTBEATS)]
 
 
+class _Reader:
+    """Remembers a file's separator and header from one chunk to the next."""
+
+    def __init__(self, path: Path, columns: Sequence[Column]) -> None:
+        self._path, self._columns = path, columns
+        self._names = {_plain(alias): c.name for c in columns for alias in (c.name, *c.aliases)}
+        self._numeric = any(column.numeric and column.required for column in columns)
+        self._usual = self._places = {column.name: place for place, column in enumerate(columns)}
+        self._width, self._least = len(columns), sum(column.required for column in columns)
+        self._headings: dict[str, str] = {}
+        self._delimiter, self._next_line, self._started = "", 1, False
+
+    def read(self, text: str, wanted: re.Pattern[str] | None = None) -> Table:
+        lines = [
+            (at, MONITOR_STAMP.sub("", line) if line[2:3] == ":" else line)
+            for at, line in enumerate(text.split("\n"), start=self._next_line)
+            if not wanted or wanted.search(line)
+        ]
+        lines = [(at, line) for at, line in lines if line.strip() and not line.startswith(HEARTBEATS)]
+        self._next_line += text.count("\n")
+        if not self._delimiter:
+            sample = lines[:200] + lines[:: len(lines) // 200 + 1]
+            self._delimiter = _delimiter([line for _, line in sample], self._names, self._least)
+        table = Table(self._path, {column.name: [] for column in self._columns})
+        rows: list[tuple[str, ...]] = []
+
+        for at, line in lines:
+            cells = split(line[:MAX_LINE], self._delimiter)
+            if not (filled := len(cells) - cells.count("")):
+                continue
+            has_number = any(map(NUMBER.fullmatch, cells))
+            if not has_number and _is_header(cells, self._names):
+                self._keep(rows, table)
+                self._take_header(at, cells, table)
+            elif filled < 2 or (
+                self._numeric and not (has_number and (self._started or self._is_row(cells)))
+            ):
+                if self._started:
+                    table.rejected.append(Problem(at, "noise", f"not a row, left out: {quoted(line)}"))
+                else:
+                    table.preamble.append(Problem(at, "preamble", f"skipped above the table: {quoted(line)}"))
+                continue
+            elif len(cells) < self._least or any(cells[self._width :]) or len(line) > MAX_LINE:
+                expected = self._least if len(cells) < self._least else self._width
+                cause = f"has {len(cells)} fields where {expected} are expected"
+                table.rejected.append(Problem(at, "field_count", f"{cause}, left out: {quoted(line)}"))
+            else:
+                table.lines.append(at)
+                rows.append(tuple(cells))
+            self._started = True
+
+        self._keep(rows, table)
+        table.headings = self._headings
+        _mend_decimal_commas(
+            table, [column.name for column in self._columns if column.numeric], self._delimiter
+        )
+        return table
+
+    def require_rows(self, table: Table) -> None:
+        if not table.lines and (table.rejected or not table.headings):
+            expected = ", ".join(column.name for column in self._columns if column.required)
+            first = min(table.rejected or table.preamble, default=Problem(1, "empty", "the file is empty"))
+            raise MibesError(
+                f"{self._path}:{first.line}: {first.detail}. No row was found: expected CSV, saved as UTF-8, "
+                f"with the columns {expected}."
+            )
+
+    def _is_row(self, cells: list[str]) -> bool:
+        """A title may well hold one number, so a table without a header starts at a line with more."""
+        needed = min(2, sum(column.numeric and column.required for column in self._columns))
+        return sum(1 for cell in cells if NUMBER.fullmatch(cell)) >= needed
+
+    def _take_header(self, at: int, cells: list[str], table: Table) -> None:
+        places = _places(f"{self._path}:{at}", cells, self._names, self._columns)
+        if not self._numeric and not self._headings:  # with no number to go by, a title passed for a row
+            table.preamble += [Problem(n, "preamble", "skipped above the header") for n in table.lines]
+            table.lines, table.cells = [], {name: [] for name in table.cells}
+        self._headings = {name: _plain(cells[place]) for name, place in places.items()}
+        self._least = max(places[column.name] for column in self._columns if column.required) + 1
+        self._places, self._width = places, len(cells)
+        # Later rows may be longer than a header that stops short.
+        if list(places.items()) == list(self._usual.items())[: len(cells)]:
+            self._places, self._width = self._usual, max(len(cells), len(self._columns))
+
+    def _keep(self, rows: list[tuple[str, ...]], table: Table) -> None:
+        found = list(zip_longest(*rows, fillvalue=""))
+        for name, column in table.cells.items():
+            place = self._places.get(name, len(found))
+            column += found[place] if place < len(found) else [""] * len(rows)
+        rows.clear()
+
+
+@lru_cache(1024)
 def _plain(heading: str) -> str:
     """`RSSI (dBm)` and `rssi_dbm` are the same heading."""
     return re.sub(r"[^a-z0-9]", "", heading.lower())
@@ -158,11 +251,12 @@ def _is_header(cells: list[str], names: dict[str, str]) -> bool:
 
 
 def _delimiter(sample: list[str], names: dict[str, str], needed: int) -> str:
-    def fit(delimiter: str) -> tuple[bool, int]:
-        rows = [split(line[:MAX_LINE], delimiter) for line in sample]
-        return any(_is_header(row, names) for row in rows), sum(len(row) >= needed for row in rows)
+    def rows(delimiter: str) -> Iterator[list[str]]:
+        return (split(line[:MAX_LINE], delimiter) for line in sample)
 
-    return max(DELIMITERS, key=fit)
+    present = [delimiter for delimiter in DELIMITERS if any(delimiter in line for line in sample)] or [","]
+    headed = [delimiter for delimiter in present if any(_is_header(row, names) for row in rows(delimiter))]
+    return max(headed or present, key=lambda delimiter: sum(len(row) >= needed for row in rows(delimiter)))
 
 
 def _places(
@@ -186,8 +280,9 @@ def _places(
 
 def _mend_decimal_commas(table: Table, numeric: list[str], delimiter: str) -> None:
     """Rewrite decimal commas as points, unless a mark could as well be grouping thousands."""
+    marked = [name for name in numeric if "," in "".join(table.cells[name])]
     cells = [
-        (name, row, text) for name in numeric for row, text in enumerate(table.cells[name]) if "," in text
+        (name, row, text) for name in marked for row, text in enumerate(table.cells[name]) if "," in text
     ]
     commas = [(name, row, text) for name, row, text in cells if DECIMAL_COMMA.fullmatch(text)]
     if not commas:

@@ -191,6 +191,7 @@ def walk_examples(
                 severe=severe,
                 group=group,
                 node=_carried(node),
+                part=np.zeros(len(seconds), np.int8),
             )
         )
     return Examples.join(parts, np.zeros((0, 3, len(layout.anchors)), np.float32))

@@ -1,28 +1,66 @@
 """`mibes demo`: a whole ward and a real Flower federation on this machine."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from gateway_bridge.console.logins import Logins
 from mibes import tracks
 from mibes.errors import MibesError
+from mibes.export import export_model
 from mibes.plan import Plan
-from mibes.recording import read_recording
+from mibes.recording import Recording, read_recording
 from mibes.runs import Run
-from mibes.tasks import make_settings
+from mibes.tasks import get_task, make_settings
+from mibes.tasks.base import Dataset
+from mibes.tasks.door.task import as_dataset as door_dataset
+from mibes.tasks.fall import episodes
 from mibes_cli.display import RoundPrinter, say, show_result
 from mibes_cli.live import train_live
 from mibes_cli.local_ward import local_ward
 from mibes_cli.processes import in_background
 from mibes_lab.live_ward import RecordedWearer, play_live, residents
+from mibes_lab.methods import run_in_process
 from mibes_lab.simulate import as_recording, simulate_walks
+from mibes_lab.simulate_falls import simulate_trials
 from mibes_lab.train import baselines, score_release
+from mibes_lab.ward.floor import WARD_WITH_EXIT
+from mibes_lab.workers import worker_pool
+from server_app.releases import Releases
+
+RESIDENTS = 4
+# What the simulated ward's site has besides rooms
+EXTRAS = {
+    "tasks": ["room", "fall", "door"],
+    "doors": {door.name: door.model_dump(exclude={"name"}) | {"exit": True} for door in WARD_WITH_EXIT.doors},
+    "tags": {str(tag): {"at_risk": tag == 1} for tag in range(1, RESIDENTS + 1)},
+}
+
+
+def extra_models(recording: Recording, seed: int) -> dict[str, bytes]:
+    """Short runs in one process, as two more over Flower's own would treble the demo's time."""
+    datasets: dict[str, Dataset[Any]] = {
+        "fall": episodes.as_dataset(simulate_trials(seed), simulated=True),
+        "door": door_dataset(recording),
+    }
+    models = {}
+    for task, dataset in datasets.items():
+        plan = Plan(
+            task, dataset.layout, make_settings(task, get_task(task).quick), hold_out=(dataset.groups[-1],)
+        )
+        state = run_in_process(dataset.nodes, plan, Run(plan={}, simulated=True))
+        models[task] = export_model(state.plan, state.weights, state.run)
+    return models
 
 
 def run_demo(folder: Path | None, out: Path, changes: Mapping[str, Any], *, stay: bool) -> None:
     settings = make_settings("room", changes)
-    recording = read_recording([folder]) if folder else as_recording(simulate_walks(settings.seed))
+    recording = (
+        read_recording([folder])
+        if folder
+        else as_recording(simulate_walks(settings.seed, floor=WARD_WITH_EXIT))
+    )
     dataset = tracks.as_dataset(recording)
     if len(dataset.groups) < 2:
         raise MibesError(
@@ -32,13 +70,22 @@ def run_demo(folder: Path | None, out: Path, changes: Mapping[str, Any], *, stay
     kind = "simulated" if recording.simulated else "recorded"
     say(f"Replaying {len(recording.walks)} {kind} walks through a serial port into the bridge.")
 
-    last = recording.walks[-1]
-    wearers = {last.windows[0].tag: RecordedWearer(last)} if folder else residents(4, settings.seed)
-
-    with (
-        local_ward(recording, out) as (site, port, children),
-        in_background(play_live, site, wearers, port.send),
-    ):
+    with ExitStack() as stack:
+        pool = stack.enter_context(worker_pool(1))
+        extras = None if folder else pool.submit(extra_models, recording, settings.seed)
+        site, port, children = stack.enter_context(local_ward(recording, out, {} if folder else EXTRAS))
+        if extras:
+            for task, contents in extras.result().items():
+                Releases(site, task).add(contents)
+            say("Trained the fall and door models, by federation in one process, on simulated data.")
+        pool.shutdown()
+        last = recording.walks[-1]
+        wearers = (
+            {last.windows[0].tag: RecordedWearer(last)}
+            if folder
+            else residents(site, RESIDENTS, settings.seed)
+        )
+        stack.enter_context(in_background(play_live, site, wearers, port.send))
         password = Logins(site).set("admin", "admin")
         say(f"Console: {site.console_url}  Name: admin  Password: {password}", style="bold")
         say(f"Training {', '.join(site.layout.nodes)} over Flower, with {dataset.groups[-1]} held back.")

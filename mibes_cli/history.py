@@ -12,6 +12,7 @@ from gateway_bridge.spool import Spool
 from mibes.recording import WALK_GAP_MS, Recording
 from mibes.site import Site
 from mibes_cli.processes import Children
+from mibes_lab.live_ward import floor_of
 from mibes_lab.replay import Send, play
 from mibes_lab.simulate import as_recording, simulate_walks
 
@@ -48,4 +49,4 @@ def feed_simulated_history(site: Site, send: Send, seed: int) -> None:
     with Spool(site) as spool:
         labelled = spool.walks()
     if not labelled:
-        feed_history(site, as_recording(simulate_walks(seed)), send, Children())
+        feed_history(site, as_recording(simulate_walks(seed, floor=floor_of(site))), send, Children())

@@ -3,10 +3,10 @@
 import shutil
 import socket
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tomli_w
 
@@ -28,9 +28,12 @@ class LocalWard(NamedTuple):
 
 
 @contextmanager
-def local_ward(recording: Recording, out: Path) -> Iterator[LocalWard]:
-    """By the time this yields, the zones hold the recording and its labels, and the SuperLink listens."""
-    site = _new_site(out / "site", recording)
+def local_ward(recording: Recording, out: Path, more: Mapping[str, Any] = {}) -> Iterator[LocalWard]:
+    """By the time this yields, the zones hold the recording and its labels, and the SuperLink listens.
+
+    `more` is added to the site file.
+    """
+    site = _new_site(out / "site", recording, more)
     with PseudoPort() as port, Children() as children:
         for role, *options in (("bridge", "--serial", port.path), ("server",), ("node",)):
             log = site.root / "logs" / f"{role}.log"
@@ -43,7 +46,7 @@ def local_ward(recording: Recording, out: Path) -> Iterator[LocalWard]:
         yield LocalWard(site, port, children)
 
 
-def _new_site(root: Path, recording: Recording) -> Site:
+def _new_site(root: Path, recording: Recording, more: Mapping[str, Any]) -> Site:
     if root.exists():
         if not (root / "site.toml").is_file() or not (root / "site.toml").read_text().startswith(MARK):
             raise MibesError(
@@ -63,7 +66,7 @@ def _new_site(root: Path, recording: Recording) -> Site:
         },
         "anchors": {anchor.name: {"zone": anchor.node, "room": anchor.room} for anchor in layout.anchors},
     }
-    return init_site(root, MARK + tomli_w.dumps(file))
+    return init_site(root, MARK + tomli_w.dumps({**file, **more}))
 
 
 def _zones_of_rooms(recording: Recording) -> dict[str, str]:

@@ -7,9 +7,10 @@ import sys
 from importlib.metadata import version
 from typing import Annotated
 
+from pydantic import ValidationError
 from typer import Exit, Option, Typer
 
-from mibes.errors import MibesError
+from mibes.errors import MibesError, explain
 from mibes_cli import PACKAGES
 from mibes_cli.commands import alarms, deployment, devices, learning, records, roles
 
@@ -48,5 +49,7 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+    except ValidationError as error:
+        sys.exit(f"mibes: {explain(error)}")
     except (MibesError, OSError) as error:
         sys.exit(f"mibes: {error}")

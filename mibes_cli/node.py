@@ -11,6 +11,7 @@ import tomli_w
 
 from client_app.intake import run_intake
 from client_app.relay import run_relay
+from client_app.watch import run_watch
 from mibes.errors import MibesError
 from mibes.files import write_atomically
 from mibes.site import Site
@@ -40,6 +41,8 @@ def nodes_here(site: Site, names: Sequence[str]) -> list[str]:
 
 def run_nodes(site: Site, nodes: Sequence[str], anchor_serial: str | None, stopping: threading.Event) -> None:
     jobs = [partial(job, site, node, stopping) for node in nodes for job in (run_supernode, run_intake)]
+    if site.watched:
+        jobs += [partial(run_watch, site, node, stopping) for node in nodes]
     if anchor_serial:
         jobs.append(partial(run_relay, site, nodes[0], stopping, path=anchor_serial))
     run_together(jobs, stopping)

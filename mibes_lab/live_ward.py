@@ -1,4 +1,4 @@
-"""Tags played in real time, in the words of our own gateway, with buttons that the console can press."""
+"""Tags played in real time, in the words of our own gateway, who press, fall or leave when the console says so."""
 
 import threading
 import time
@@ -10,12 +10,15 @@ from typing import Protocol
 import numpy as np
 
 from mibes.links import open_link
+from mibes.motion import MotionMessage
 from mibes.recording import Walk
 from mibes.records import Window
 from mibes.rows import format_row
 from mibes.seals import with_checksum
 from mibes.site import Site
+from mibes_lab.ward.floor import WARD, WARD_WITH_EXIT, Floor
 from mibes_lab.ward.residents import Resident
+from mibes_lab.ward.wrist import LYING_S, Wrist
 
 RESET_AFTER_S = 4  # as if someone had reset the tag. The alarm stays open all the same
 
@@ -40,11 +43,22 @@ class RecordedWearer:
         return next(self._windows)._replace(time_ms=end_ms, seq=self._seq, status=int(self._alarm_s > 0))
 
 
-def residents(count: int, seed: int) -> dict[int, Wearer]:
-    wearers = (
-        Resident(tag, np.random.default_rng([seed, tag, 1]), presses=False) for tag in range(1, count + 1)
-    )
-    return {wearer.tag: wearer for wearer in wearers}
+def residents(site: Site, count: int, seed: int) -> dict[int, Wearer]:
+    at_risk = {tag for tag, listed in site.file.tags.items() if listed.at_risk}
+    return {
+        tag: Resident(
+            tag,
+            np.random.default_rng([seed, tag, 1]),
+            presses=False,
+            floor=floor_of(site),
+            indoors=tag in at_risk,
+        )
+        for tag in range(1, count + 1)
+    }
+
+
+def floor_of(site: Site) -> Floor:
+    return WARD_WITH_EXIT if site.file.anchors.keys() >= WARD_WITH_EXIT.anchors.keys() else WARD
 
 
 def device_row(window: Window) -> bytes:
@@ -55,13 +69,28 @@ def play_live(
     site: Site, wearers: Mapping[int, Wearer], send: Callable[[bytes], object], stop: threading.Event
 ) -> None:
     by_name = {str(tag).encode(): wearer for tag, wearer in wearers.items()}
+    wrists = {
+        wearer: Wrist(np.random.default_rng(wearer.tag))
+        for wearer in wearers.values()
+        if isinstance(wearer, Resident) and "fall" in site.watched
+    }
+    epoch_s = time.time()
     started_s, second = time.monotonic(), 0
-    with open_link(site, [site.topics.of("simulator", "press")]) as link:
+    with open_link(site, [site.topics.of("simulator", deed) for deed in ("press", "fall", "leave")]) as link:
         while not stop.wait(started_s + second - time.monotonic()):
             second += 1
             while message := link.receive(0):
-                if pressed := by_name.get(message[1]):
-                    pressed.press(RESET_AFTER_S + 1)
+                match site.topics.parts(message[0])[1], by_name.get(message[1]):
+                    case "press", asked if asked:
+                        asked.press(RESET_AFTER_S + 1)
+                    case "leave", Resident() as resident:
+                        resident.leave()
+                    case "fall", Resident() as resident if resident in wrists:
+                        resident.halt(LYING_S)
+                        wrists[resident].fall()
+            for resident, wrist in wrists.items():
+                motion = MotionMessage.of(wrist.second(epoch_s + second - 2, walking=resident.is_walking))
+                link.publish(site.topics.of("motion", resident.tag), motion.model_dump_json().encode())
             uptime_ms = second * 1000 % 2**32
             lines = [
                 device_row(window) for wearer in wearers.values() if (window := wearer.window(uptime_ms))

@@ -59,7 +59,7 @@ def natural_shares(training: Examples, plan: Plan[Any]) -> dict[str, Examples]:
 
 def held_out_examples(dataset: Dataset[Any], plan: Plan[Any]) -> Examples:
     examples = get_task(plan.task).examples(dataset.whole, plan)
-    return examples.select(plan.held_out(examples.group))
+    return examples.select(plan.held_out(examples))
 
 
 def logits_of(state: State, examples: Examples) -> NDArray[np.float32]:
@@ -74,13 +74,14 @@ def pooled_logits(training: Examples, test: Examples, plan: Plan[Any], nodes: in
 
 def local_logits(shares: Shares, test: Examples, plan: Plan[Any]) -> NDArray[np.float32]:
     """Each example is answered by its own node's model or, where that has none, by each node's in turn."""
-    names = list(shares)
+    task, own_plan = get_task(plan.task), replace(plan, hold_out=())
+    names = [name for name, share in shares.items() if task.divide(share, own_plan).training.any()]
     owners = np.array([names.index(node) if node in names else -1 for node in plan.layout.nodes])[test.node]
     turns = np.unique(test.group, return_inverse=True)[1] + np.arange(len(test)) // TURN
     owners = np.where(owners >= 0, owners, turns % len(names))
-    logits = np.zeros((len(test), get_task(plan.task).output_count(plan)), np.float32)
+    answers = []
     for place in np.unique(owners).tolist():
         own = {names[place]: shares[names[place]]}
         state = run_on_shares(partial(lambda held, _: held, own), plan.alone())
-        logits[owners == place] = logits_of(state, test.select(owners == place))
-    return logits
+        answers.append(logits_of(state, test.select(owners == place)))
+    return np.concatenate(answers)[np.argsort(np.argsort(owners, kind="stable"))]

@@ -1,8 +1,20 @@
 """Fill a report's template. Names from users' files stay text."""
 
+import re
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-PERCENTAGES = {"accuracy", "macro_recall", "precision", "recall", "sensitivity", "specificity"}
+PERCENTAGES = {
+    "accuracy",
+    "macro_recall",
+    "precision",
+    "recall",
+    "sensitivity",
+    "specificity",
+    "balanced_accuracy",
+}
+INITIALS = {"mcc", "auroc", "auprc", "f1"}
+COUNTS = {"crossings", "crossings_found", "falls"}
 
 
 def figure(value: float | None, metric: str) -> str:
@@ -11,13 +23,14 @@ def figure(value: float | None, metric: str) -> str:
         return "–"
     if metric in PERCENTAGES:
         return f"{value:.1%}"
+    if metric in COUNTS:
+        return f"{value:.0f}"
     return f"{value:.1f}" if "_per_" in metric or metric.endswith("_s") else f"{value:.3f}"
 
 
 def heading(metric: str) -> str:
-    return (
-        metric.upper() if metric in ("mcc", "auroc", "auprc", "f1") else metric.replace("_", " ").capitalize()
-    )
+    words = [word.upper() if word in INITIALS else word for word in re.sub("_s$", ",_s", metric).split("_")]
+    return " ".join([words[0][:1].upper() + words[0][1:], *words[1:]])
 
 
 def render(template: str, **values: object) -> str:

@@ -54,6 +54,7 @@ class Result(Findings):
     confusion: list[list[float]] = field(default_factory=list)
     audit: list[ColumnAudit] | None = None  # None where the records never left the nodes
     refit: bool = False
+    presplit: bool = False
 
     @classmethod
     def of_live_run(cls, run: Run) -> "Result":
@@ -71,12 +72,23 @@ class Result(Findings):
             notes.append(f"No {word} was held back, so the model has not been scored. Add more of them.")
         elif plan.hold_out:
             notes.append(f"Scores are on what training never saw: {_some(plan.hold_out)}.")
+        elif self.presplit:
+            notes.append(
+                f"Scores are on the data's test part or, where it names none, on one {word} in five."
+            )
         else:
             notes.append(f"Scores are on the site's validation groups, about one {word} in five.")
+        if plan.thresholds:
+            notes.append(
+                "Thresholds were chosen on a validation part, which is neither trained on nor scored."
+            )
+        notes += filter(None, [get_task(plan.task).caveat])
         if self.run.release:
             notes.append(self.run.release)
         if self.refit:
-            notes.append(f"The released model was then trained again in the same way, on every {word}.")
+            notes.append(
+                f"The released model was then trained again in the same way, with no {word} held back."
+            )
         if not any(node.severe for done in self.run.rounds for node in done.nodes.values()):
             notes.append(NOTHING_SEVERE)
         if self.audit is None:
@@ -85,7 +97,9 @@ class Result(Findings):
 
     def write(self, folder: Path) -> None:
         plan = plan_from_dict(self.run.plan)
-        summary = self.write_summary(folder, plan, simulated=self.run.simulated, held_out=plan.hold_out)
+        summary = self.write_summary(
+            folder, plan, simulated=self.run.simulated, held_out=plan.hold_out, thresholds=plan.thresholds
+        )
         task = get_task(plan.task)
         counted = [done for done in self.run.rounds if done.counted]
         by_round = {

@@ -10,11 +10,11 @@ import numpy as np
 
 from mibes.errors import MibesError
 from mibes.files import write_atomically
-from mibes.recording import Recording, Walk
+from mibes.recording import DOORS, Recording, Walk
 from mibes.records import Label, Window
 from mibes.rows import COLUMNS, PAPER_COLUMNS, format_row
 from mibes.simulated import is_simulated, mark_simulated
-from mibes_lab.ward.floor import LAYOUT
+from mibes_lab.ward.floor import WARD, Floor
 from mibes_lab.ward.residents import ADVERTS_A_SECOND, DEFAULT_LOSS, Resident, Second
 
 START_MS = 1_767_600_000_000  # 2026-01-05 08:00 UTC: fixed, so that a seed gives the same file
@@ -23,14 +23,20 @@ PAPER_EMERGENCY_SHARE = 1741 / 4000
 Walks = dict[str, list[Second]]
 
 
-def simulate_walks(seed: int, walks: int = 6, minutes: float = 15, loss: float = DEFAULT_LOSS) -> Walks:
+def simulate_walks(
+    seed: int, walks: int = 6, minutes: float = 15, loss: float = DEFAULT_LOSS, floor: Floor = WARD
+) -> Walks:
     """Each walk is another resident's."""
-    residents = [Resident(tag, np.random.default_rng([seed, tag]), loss=loss) for tag in range(1, walks + 1)]
+    residents = [
+        Resident(tag, np.random.default_rng([seed, tag]), loss=loss, floor=floor)
+        for tag in range(1, walks + 1)
+    ]
     return {f"walk-{r.tag}": [r.second() for _ in range(round(minutes * 60))] for r in residents}
 
 
 def as_recording(walks: Walks) -> Recording:
-    return Recording(LAYOUT, [_walk(name, seconds) for name, seconds in walks.items()], simulated=True)
+    layout = next(iter(walks.values()))[0].layout
+    return Recording(layout, [_walk(name, seconds) for name, seconds in walks.items()], simulated=True)
 
 
 def _walk(name: str, seconds: list[Second]) -> Walk:
@@ -44,7 +50,7 @@ def _walk(name: str, seconds: list[Second]) -> Walk:
 
 
 def write_recording(folder: Path, walks: Walks) -> None:
-    _claim(folder)
+    claim(folder)
     packets = (
         (name, f"{at + (advert + 0.5) / ADVERTS_A_SECOND:.1f}", second.tag, anchor, rssi_dbm, second.status)
         for name, seconds in walks.items()
@@ -52,10 +58,17 @@ def write_recording(folder: Path, walks: Walks) -> None:
         for advert, anchor, rssi_dbm in second.heard
     )
     write_table(folder / "packets.csv", ("walk", "time_s", "tag", "anchor", "rssi", "status"), packets)
-    labels = [label for walk in as_recording(walks).walks for label in walk.labels]
+    recording = as_recording(walks)
+    labels = [label for walk in recording.walks for label in walk.labels]
     stays = ((label.walk, label.start_ms // 1000, label.end_ms // 1000, label.room) for label in labels)
     write_table(folder / "rooms.csv", ("walk", "start_s", "end_s", "room"), stays)
-    write_table(folder / "anchors.csv", ("anchor", "room"), ((a.name, a.room) for a in LAYOUT.anchors))
+    write_table(
+        folder / "anchors.csv", ("anchor", "room"), ((a.name, a.room) for a in recording.layout.anchors)
+    )
+    if doors := [door.model_dump().values() for door in recording.layout.doors]:
+        write_table(folder / "doors.csv", [column.name for column in DOORS], map(list, doors))
+    else:
+        (folder / "doors.csv").unlink(missing_ok=True)
     mark_simulated(folder)
 
 
@@ -100,12 +113,12 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
 
 
 def _write_log(path: Path, header: Sequence[str], windows: list[Window]) -> None:
-    _claim(path)
+    claim(path)
     write_atomically(path, "".join([",".join(header), "\n", *map(format_row, windows)]).encode())
     mark_simulated(path)
 
 
-def _claim(path: Path) -> None:
+def claim(path: Path) -> None:
     """Real data is never written over."""
     occupied = any(path.iterdir()) if path.is_dir() else path.exists() and path.stat().st_size > 0
     if occupied and not is_simulated(path):

@@ -56,12 +56,14 @@ def train(
         state = scored = run_in_process(dataset.nodes, plan, run, stage("Training", keep=not refit))
         if refit:
             again = Run(plan={}, simulated=dataset.simulated)
-            title = f"Training on every {task.group_word}"
+            title = f"Training with no {task.group_word} held back"
             state = run_in_process(dataset.nodes, replace(plan, hold_out=()), again, stage(title, keep=True))
         save_model(replace(state, run=run), out)
         examples = held_out_examples(dataset, plan)
         tally = task.tally(examples, logits_of(scored, examples), plan)
-        result = Result(run, {"federated": task.metrics(tally, plan), **finish()}, refit=refit)
+        result = Result(
+            run, {"federated": task.metrics(tally, plan), **finish()}, refit=refit, presplit=dataset.presplit
+        )
     result.confusion = task.confusion(tally, plan).tolist()
     result.audit = audit(task.candidates(dataset.whole, plan))
     return result
@@ -84,7 +86,7 @@ def baselines(dataset: Dataset[Any], plan: Plan[Any]) -> Iterator[Callable[[], d
     """Train local and pooled models on spare cores. What this yields waits for their scores."""
     task, examples = get_task(plan.task), held_out_examples(dataset, plan)
     whole = task.examples(dataset.whole, plan)
-    training = whole.select(whole.trainable & ~plan.held_out(whole.group))
+    training = whole.select(task.divide(whole, plan).usable)
     if not len(examples) or not len(training):
         yield dict
         return
@@ -103,7 +105,9 @@ def baselines(dataset: Dataset[Any], plan: Plan[Any]) -> Iterator[Callable[[], d
         yield finish
 
 
-def _held_back(dataset: Dataset[Any], names: Sequence[str], word: str) -> tuple[str, ...]:
+def _held_back(dataset: Dataset[Any], names: Sequence[str], word: str) -> tuple[str, ...] | None:
+    if dataset.presplit and not names:
+        return None
     known = {group.casefold(): group for group in dataset.groups}
     for name in names:
         if name.casefold() not in known:

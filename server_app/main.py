@@ -14,7 +14,7 @@ from mibes.plan import Plan
 from mibes.site import load_site
 from mibes.tasks import make_settings
 from server_app.outputs import read_checkpoint, recorded_run, save_checkpoint, save_model, write_checkpoint
-from server_app.releases import Releases
+from server_app.releases import Releases, starting_point
 from server_app.rounds import State, federate
 
 RESUMABLE_S = 2 * 86400
@@ -52,8 +52,12 @@ def main(grid: Grid, context: Context) -> None:
 
     releases.folder.mkdir(parents=True, exist_ok=True)
     with recorded_run(plan, site.models(plan.task), out, simulated=site.file.simulated) as run:
-        resume, rival = _resumable(unfinished, plan), releases.rival(plan)
-        state = federate(grid, plan, site.layout.nodes, run, on_round, resume=resume, in_use=rival)
+        rival = releases.rival(plan)
+        plan, start = starting_point(plan, rival)
+        resume = _resumable(unfinished, plan)
+        state = federate(
+            grid, plan, site.layout.nodes, run, on_round, resume=resume, in_use=rival, start=start
+        )
         run.release = releases.consider(save_model(state, out), run)
         unfinished.unlink(missing_ok=True)
     print(f"{run.release} The model and run.json are in {out}")

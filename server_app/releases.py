@@ -3,7 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from mibes.errors import MibesError
+from mibes.export import weights_in
 from mibes.files import write_atomically
 from mibes.model import FILE_NAME, Model
 from mibes.plan import Plan
@@ -11,6 +15,8 @@ from mibes.runs import Run
 from mibes.shelf import VERSIONS
 from mibes.site import Site
 from mibes.tasks import get_task
+
+WARM_RATE_SHARE = 0.05
 
 
 class Releases:
@@ -64,8 +70,20 @@ class Releases:
         ours = self._task.merit(run.metrics)
         if ours is None:
             word = self._task.group_word
-            return f"Not released: the zones have no validation {word} that could show whether it is better."
+            return f"Not released: the zones have too little from any validation {word} to show whether it is better."
         for name, metrics in (("the rule", run.rule), ("the model in use", run.in_use)):
             if (theirs := self._task.merit(metrics)) is not None and ours <= theirs:
                 return f"Not released: it scores {ours:.3f}, and {name} {theirs:.3f}."
         return f"Released as version {self.add(contents)}."
+
+
+def starting_point(plan: Plan[Any], in_use: bytes | None) -> tuple[Plan[Any], NDArray[np.float32] | None]:
+    """For a task that goes on from the model in use: that model's weights, and a plan that moves them gently."""
+    task = get_task(plan.task)
+    if in_use is None or not task.warm_start:
+        return plan, None
+    model = Model(in_use)
+    gentle = plan.with_settings(
+        **task.network_sizes(model.plan), learning_rate=WARM_RATE_SHARE * plan.settings.learning_rate
+    )
+    return gentle, weights_in(model)

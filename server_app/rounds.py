@@ -20,7 +20,7 @@ from mibes.plan import Plan
 from mibes.runs import Run
 from mibes.tasks import get_task
 from strategies.bounding import CLASS_TIMES, bounded_moments, bounded_totals
-from strategies.screening import read_class_counts, read_moments
+from strategies.screening import read_class_counts, read_moments, read_tally
 from strategies.stepping import Memory
 from strategies.weighting import class_repeats
 from strategies.zoned import ZonedStrategy
@@ -50,10 +50,12 @@ def federate(
     *,
     resume: State | None = None,
     in_use: bytes | None = None,
+    start: NDArray[np.float32] | None = None,
 ) -> State:
     """Train as `plan` says, writing the account into `run`. Raises if no round reaches its quorum.
 
-    `in_use` is a released model, which the nodes then score beside the new one.
+    `in_use` is a released model, which the nodes then score beside the new one. `start` replaces the
+    seed's starting weights.
     """
     task, settings = get_task(plan.task), plan.settings
     strategy = ZonedStrategy(settings, nodes, task.tally_size(plan))
@@ -64,7 +66,7 @@ def federate(
     plan = resume.plan if resume else _described(grid, strategy, plan)
     run.plan = dict(plan.as_dict())
     config = ConfigRecord({keys.PLAN: json.dumps(plan.as_dict())})
-    state = State(run, plan, resume.weights if resume else Network(plan).weights, strategy.memory)
+    state = State(run, plan, resume.weights if resume else Network(plan, start).weights, strategy.memory)
     arrays = ArrayRecord({keys.WEIGHTS: Array(state.weights)})
 
     for number in range(len(run.rounds) + 1, settings.rounds + 1):
@@ -88,6 +90,9 @@ def federate(
         if not latest.counted:
             _wait_for_nodes(grid, strategy, nodes, settings.join_timeout_s)
 
+    plan = _calibrated(grid, strategy, plan, arrays)
+    state, run.plan = replace(state, plan=plan), dict(plan.as_dict())
+    config = ConfigRecord({keys.PLAN: json.dumps(plan.as_dict())})
     if in_use:
         config[keys.IN_USE] = in_use
     closing = strategy.configure_evaluate(settings.rounds, arrays, config, grid)
@@ -148,3 +153,20 @@ def _described(grid: Grid, strategy: ZonedStrategy, plan: Plan[Any]) -> Plan[Any
     repeats = tuple(np.where(by_node.any(axis=0), class_repeats(by_node.sum(axis=0)), 1).tolist())
     scale = combine(summed) if columns else None
     return replace(plan, scale=scale, repeats=repeats if plan.settings.balance else None)
+
+
+def _calibrated(grid: Grid, strategy: ZonedStrategy, plan: Plan[Any], arrays: ArrayRecord) -> Plan[Any]:
+    """The plan with its thresholds, from the final model's counts on the nodes' validation groups."""
+    task = get_task(plan.task)
+    if not (size := task.calibration_size(plan)):
+        return plan
+    config = ConfigRecord({keys.PLAN: json.dumps(plan.as_dict())})
+    questions = strategy.ask(grid, f"{MessageType.QUERY}.{keys.CALIBRATE}", config, arrays)
+    parts = [np.zeros(size)]
+    for name, reply in strategy.answers(exchange(grid, questions, plan.settings.round_timeout_s)):
+        try:
+            parts += [] if reply is None else [read_tally(reply, keys.MODEL_TALLY, size)]
+        except Rejected as refusal:
+            log.warning("Choosing thresholds: refused %s, which %s.", name, refusal)
+    counts = bounded_totals(np.array(parts)) if plan.settings.bounds else np.array(parts)
+    return replace(plan, thresholds=task.thresholds(counts.sum(axis=0), plan))

@@ -40,10 +40,14 @@ def read_array(reply: Message, record: str, key: str, shape: tuple[int, ...]) ->
 def read_scores(reply: Message, size: int, *, in_use: bool = False) -> NDArray[np.float64]:
     """The tallies of the model, the rule and, if asked for, the model in use: a row each."""
     wanted = (keys.MODEL_TALLY, keys.RULE_TALLY, keys.IN_USE_TALLY)[: 2 + in_use]
-    tallies = np.array([read_array(reply, keys.SCORES, key, (size,)) for key in wanted])
-    if tallies.min() < 0 or tallies.max() > MAX_EXAMPLES:
+    return np.array([read_tally(reply, key, size) for key in wanted])
+
+
+def read_tally(reply: Message, key: str, size: int) -> NDArray[np.float64]:
+    tally = read_array(reply, keys.SCORES, key, (size,))
+    if tally.min() < 0 or tally.max() > MAX_EXAMPLES:
         raise Rejected("counts", "sent impossible counts in its scores")
-    return tallies.astype(np.float64)
+    return tally.astype(np.float64)
 
 
 def read_moments(reply: Message, columns: int) -> NDArray[np.float64]:

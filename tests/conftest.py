@@ -2,15 +2,24 @@ import os
 from pathlib import Path
 
 import pytest
-from helpers import Listener, Mosquitto, Ward, need
+from helpers import Listener, Mosquitto, Ward, need, program
 from hypothesis import settings
+from playwright.sync_api import expect, sync_playwright
 
 from mibes.plan import Plan
 from mibes.tasks import get_task, make_settings
+from mibes_cli.demo import extra_models
 from mibes_lab import simulate
 from mibes_lab.methods import run_in_process
+from mibes_lab.ward.floor import WARD_WITH_EXIT
 from server_app.outputs import save_model
 
+FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--autoplay-policy=document-user-activation-required",
+]
+expect.set_options(timeout=20_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
 
@@ -70,3 +79,33 @@ def room_model(recording, tmp_path_factory):
 def ward(tmp_path):
     with Ward(tmp_path / "site") as made:
         yield made
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        page, errors = (
+            playwright.chromium.launch(executable_path=program("chromium"), args=FLAGS).new_page(),
+            [],
+        )
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+        assert errors == []
+
+
+@pytest.fixture(scope="session")
+def demo_models(tmp_path_factory):
+    folder, walks = tmp_path_factory.mktemp("extras"), simulate.simulate_walks(42, floor=WARD_WITH_EXIT)
+    for task, contents in extra_models(simulate.as_recording(walks), 42).items():
+        (folder / f"{task}.onnx").write_bytes(contents)
+    return folder
+
+
+@pytest.fixture
+def fall_model(demo_models):
+    return demo_models / "fall.onnx"
+
+
+@pytest.fixture
+def door_model(demo_models):
+    return demo_models / "door.onnx"

@@ -16,14 +16,17 @@ import paho.mqtt.client as mqtt
 import psutil
 import pytest
 import tomli_w
+from playwright.sync_api import expect
 
 from gateway_bridge.alarms.journal import Journal
+from gateway_bridge.console.logins import Logins
+from mibes.links import open_link
 from mibes.site import load_site
 from mibes.store import ZoneStore
 from mibes_cli import processes
 from mibes_cli.new_site import init_site
 from mibes_cli.processes import Child, free_port, is_listening
-from mibes_lab.replay import PseudoPort
+from mibes_lab.replay import PseudoPort, play, windows_of
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -57,6 +60,15 @@ def eventually(check, timeout_s=30):
         assert time.monotonic() < deadline_s, f"still false after {timeout_s} s"
         time.sleep(0.05)
     return value
+
+
+def sign_in(page, ward):
+    password = Logins(ward.site).set("admin", "admin")
+    page.goto(ward.site.console_url)
+    page.get_by_label("Name", exact=True).fill("admin")
+    page.get_by_label("Password").fill(password)
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.get_by_text("No calls for help")).to_be_visible()
 
 
 def marked_processes(mark):
@@ -171,6 +183,20 @@ class Ward:
     def udp(self, datagram):
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
             sender.sendto(datagram, ("127.0.0.1", self.site.file.bridge.udp_port))
+
+    def play(self, recording):
+        play(windows_of(recording, T0), self.port.send, speed=0)
+
+    def publish(self, topic, body, *, until):
+        """Returns the first message under `until`."""
+        with open_link(self.site, [self.site.topics.of(until)]) as link:
+            eventually(lambda: link.connected)
+            link.publish(self.site.topics.of(topic), json.dumps(body).encode())
+            return eventually(lambda: link.receive(0))
+
+    def wait_for_watch(self, node):
+        with open_link(self.site, [self.site.topics.from_node(node, "watching")]) as link:
+            eventually(lambda: link.receive(0))
 
     def windows(self, node):
         with ZoneStore(self.site.store(node)) as store:

@@ -97,11 +97,11 @@ def test_rare_classes_are_repeated_up_to_a_limit():
 def test_summed_moments_give_the_pooled_scale(seed, offset):
     rng = np.random.default_rng(seed)
     parts = [offset + rng.normal(rng.normal(0, 9), 3, (rng.integers(10, 50), 1)) for _ in range(3)]
-    scale, pooled = combine(np.array([moments(part) for part in parts])), np.vstack(parts)
+    scale, pooled = combine(np.array([moments(part.T) for part in parts])), np.vstack(parts)
     assert scale.mean[0] == pytest.approx(pooled.mean())
     assert 1 / scale.gain[0] == pytest.approx(pooled.std(), rel=1e-5)
 
 
 def test_moments_that_would_be_a_row_or_a_tag_id_are_withheld():
-    assert not moments(np.array([[-61.0], [-70.0]])).any()
-    assert not moments(np.full((500, 1), 40321.0)).any()
+    assert not moments(np.array([[-61.0, -70.0]])).any()
+    assert not moments(np.full((1, 500), 40321.0)).any()

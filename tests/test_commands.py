@@ -12,7 +12,7 @@ from mibes.errors import MibesError
 from mibes.site import load_site
 from mibes.store import ZoneStore
 from mibes_cli.control import APP
-from mibes_lab.ward.floor import LAYOUT
+from mibes_lab.ward.floor import WARD
 
 HOSTILE = "=<script>$x$"
 
@@ -103,7 +103,7 @@ def test_init_writes_the_simulated_wards_site_and_keeps_its_keys(tmp_path):
     cli("init", tmp_path)
     keys = {path: path.read_bytes() for path in (tmp_path / "secrets").rglob("*.key")}
     cli("init", tmp_path)
-    assert load_site(tmp_path).layout == LAYOUT
+    assert load_site(tmp_path).layout == WARD.layout
     assert len(keys) == 8
     assert all(path.read_bytes() == key and path.stat().st_mode & 0o077 == 0 for path, key in keys.items())
 

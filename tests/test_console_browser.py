@@ -4,42 +4,12 @@ import os
 import signal
 
 import numpy as np
-import pytest
-from helpers import T0, cli, eventually, program
-from playwright.sync_api import expect, sync_playwright
+from helpers import T0, cli, eventually, sign_in
+from playwright.sync_api import expect
 
-from gateway_bridge.console.logins import Logins
 from mibes.rows import format_row
 from mibes_cli.processes import is_listening, stop
 from mibes_lab.ward.residents import Resident
-
-FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--autoplay-policy=document-user-activation-required",
-]
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        page, errors = (
-            playwright.chromium.launch(executable_path=program("chromium"), args=FLAGS).new_page(),
-            [],
-        )
-        page.on("pageerror", lambda error: errors.append(error))
-        yield page
-        assert errors == []
-
-
-def sign_in(page, ward):
-    password = Logins(ward.site).set("admin", "admin")
-    page.goto(ward.site.console_url)
-    page.get_by_label("Name", exact=True).fill("admin")
-    page.get_by_label("Password").fill(password)
-    page.get_by_role("button", name="Sign in").click()
-    expect(page.get_by_text("No calls for help")).to_be_visible()
 
 
 def test_a_press_appears_sounds_is_acknowledged_and_is_closed(page, ward):

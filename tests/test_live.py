@@ -18,6 +18,7 @@ from mibes.tasks import make_settings
 from mibes_cli.processes import Child, free_port, is_listening
 from mibes_lab.methods import run_in_process
 from mibes_lab.simulate import as_recording, simulate_walks
+from mibes_lab.ward.floor import WARD_WITH_EXIT
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +38,7 @@ def test_the_demo_shows_its_rounds_reports_and_leaves_nothing_running(demo):
 
 
 def test_live_and_in_process_runs_give_the_same_weights(demo):
-    dataset = tracks.as_dataset(as_recording(simulate_walks(42)))
+    dataset = tracks.as_dataset(as_recording(simulate_walks(42, floor=WARD_WITH_EXIT)))
     plan = Plan("room", dataset.layout, make_settings("room", {"rounds": 3}), hold_out=("walk-6",))
     live = load_file(demo[0] / "checkpoints/round-003.safetensors")["weights"]
     np.testing.assert_allclose(live, run_in_process(dataset.nodes, plan).weights, atol=1e-5, rtol=0)

@@ -48,6 +48,7 @@ class Alarm(BaseModel):
     located_by: Literal["model", "rule"] | None = None
     settled_ms: int | None = None  # the source time at which it reached the room that staff were sent to
     presses: int = 1
+    causes: list[tuple[str, int]] = []  # for an advisory: the node and the source time of each report
     raised_ms: int
     notified: bool = False
     acknowledged_by: str | None = None
@@ -112,6 +113,21 @@ class Book:
         self._escalate_s[alarm.id] = now.monotonic_s + self._patience_s(alarm)
         self.note(alarm, "raised", now, detail=text)
         log.warning("Alarm %d (%s) was raised%s", alarm.id, kind, f": {text}" if kind == "fault" else ".")
+        return alarm
+
+    def record(self, kind: Kind, text: str, by: str, note: str, now: Now, **fields: Any) -> Alarm:
+        """Something real that raised no alarm when it happened. It is closed from the start, and never sounds."""
+        closed: dict[str, Any] = {
+            "key": f"missed:{self._next_id}",
+            "state": "closed",
+            "closed_by": by,
+            "outcome": "real",
+        }
+        alarm = Alarm(
+            id=self._next_id, kind=kind, text=text, raised_ms=round(now.utc_s * 1000), **closed, **fields
+        )
+        self._next_id += 1
+        self.note(alarm, "recorded", now, by, f"{text} {note}".strip())
         return alarm
 
     def again(self, alarm: Alarm, now: Now) -> None:

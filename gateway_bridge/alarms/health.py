@@ -16,7 +16,7 @@ from mibes.site import Site
 LINGER_S = 60.0  # a fault whose signs come and go clears this long after the last
 MAX_DEVICES = 2000
 
-DeviceKind = Literal["gateway", "anchor", "tag", "node"]
+DeviceKind = Literal["gateway", "anchor", "tag", "node", "wearable"]
 
 
 class Device(NamedTuple):
@@ -48,12 +48,13 @@ class Health:
             *(Device("tag", str(tag)) for tag in site.file.tags),
         ]
         self._nodes = [Device("node", node) for node in site.layout.nodes]
+        self._needed = self._nodes if site.file.broker or site.watched else []
         self._watches: dict[Device, _Watch] = {}
         self._lingering = {key: now.monotonic_s for key in book.open if key.startswith("passing:")}
         self._gateway_counts: GatewayBeat | None = None
         for text in watched:
             self._watch(Device._make(text.split(":", 1)), now)
-        for node in self._nodes if site.file.broker else ():
+        for node in self._needed:
             self._watch(node, now)
 
     def heard(self, device: Device, now: Now) -> _Watch:
@@ -117,15 +118,15 @@ class Health:
                 self._book.fault(key, None, now)
                 del self._lingering[key]
         anchors = [device for device in self._watches if device.kind == "anchor"]
-        for device in (self._listed if anchors or GATEWAY in self._watches else []) + (
-            self._nodes if self._site.file.broker else []
-        ):
+        for device in (self._listed if anchors or GATEWAY in self._watches else []) + self._needed:
             self._watch(device, now)
         # With no anchor heard, every tag would seem to be missing. One fault at the cause says more.
         blind = all(f"silent:{anchor}" in self._book.open for anchor in anchors)
         for device, watch in self._watches.items():
             limit_s = (
-                self._limits.tag_missing_after_s if device.kind == "tag" else self._limits.silent_after_s
+                self._limits.tag_missing_after_s
+                if device.kind in ("tag", "wearable")
+                else self._limits.silent_after_s
             )
             if device.kind == "tag" and blind:
                 watch.since_s = now.monotonic_s
@@ -134,6 +135,10 @@ class Health:
         self.dead_anchors = tuple(
             a.name for a in anchors if f"silent:{a}" in self._book.open or f"deaf:{a}" in self._book.open
         )
+
+    @property
+    def wearables(self) -> list[int]:
+        return [int(device.name) for device in self._watches if device.kind == "wearable"]
 
     def view(self, now: Now) -> list[dict[str, Any]]:
         anchors = [Device("anchor", name) for name in self._site.file.anchors]
@@ -165,6 +170,9 @@ class Health:
             self._book.fault(
                 key, f"{self._site.tag_name(int(device.name))} {words}.", now, tag=int(device.name)
             )
+        elif device.kind == "wearable":
+            text = f"{self._site.tag_name(int(device.name))} sends no motion, so a fall would go unseen."
+            self._book.fault(key, text, now, tag=int(device.name))
         else:
             name = "The gateway" if device == GATEWAY else f"{device.kind.capitalize()} {device.name}"
             anchor = self._site.file.anchors.get(device.name) if device.kind == "anchor" else None

@@ -112,4 +112,5 @@ def me(login: Staff, request: Request, bridge: TheBridge) -> dict[str, object]:
         "site": bridge.site.file.name,
         "simulated": bridge.site.file.simulated,
         "rooms": bridge.site.file.rooms,
+        "watched": bridge.site.watched,
     }

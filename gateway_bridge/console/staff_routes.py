@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import APIRouter, Depends, Request
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field
 
 from gateway_bridge.alarms import requests
 from gateway_bridge.alarms.book import Outcome
@@ -16,6 +16,7 @@ from gateway_bridge.bridge import Bridge
 from gateway_bridge.clock import Now
 from gateway_bridge.console.access import Staff, TheBridge, current_login, staff
 from mibes.pacing import Every
+from mibes.records import MAX_TAG
 
 GONE_S = 3600  # a tag that is not listed leaves the ward page after this long
 
@@ -61,11 +62,29 @@ class Closing(BaseModel):
 
 @router.post("/alarms/{alarm}/close")
 def close(alarm: int, closing: Closing, login: Staff, bridge: TheBridge) -> None:
-    person = closing.person.strip()
-    by = login.name if person in ("", login.name) else f"{person} ({login.name})"
+    by = _signature(closing.person, login.name)
     bridge.act(
         requests.Request(alarm=alarm, by=by, outcome=closing.outcome, note=closing.note, room=closing.room)
     )
+
+
+def _signature(person: str, login: str) -> str:
+    return login if person.strip() in ("", login) else f"{person.strip()} ({login})"
+
+
+class Missed(BaseModel):
+    tag: int = Field(ge=0, le=MAX_TAG)
+    time: AwareDatetime
+    person: str = Field("", max_length=64)
+    note: str = Field("", max_length=1000)
+
+
+@router.post("/missed-falls")
+def missed_fall(missed: Missed, login: Staff, bridge: TheBridge) -> str:
+    time_ms, by = round(missed.time.timestamp() * 1000), _signature(missed.person, login.name)
+    fall = requests.MissedFall.near(bridge.site, missed.tag, time_ms, by, missed.note)
+    bridge.act(fall)
+    return f"Recorded as a fall: {fall.words}."
 
 
 @router.get("/ward")
@@ -76,8 +95,15 @@ def ward(bridge: TheBridge) -> dict[str, Any]:
 def _ward(bridge: Bridge, now: Now) -> dict[str, Any]:
     site, engine, (simulated_s, simulated_tags) = bridge.site, bridge.engine, bridge.feed.simulator
     calling = {alarm.tag for alarm in engine.book.open.values() if alarm.kind != "fault"}
+    at_risk = {tag for tag, listed in site.file.tags.items() if listed.at_risk}
     tags = [
-        {"tag": tag, "name": site.tag_name(tag), "quiet_s": round(quiet_s), "calling": tag in calling}
+        {
+            "tag": tag,
+            "name": site.tag_name(tag),
+            "quiet_s": round(quiet_s),
+            "calling": tag in calling,
+            "at_risk": tag in at_risk,
+        }
         | followed.place._asdict()
         for tag, followed in sorted(engine.locator.tags.items())
         if (quiet_s := now.monotonic_s - followed.heard_s) < GONE_S or tag in site.file.tags
@@ -85,12 +111,15 @@ def _ward(bridge: Bridge, now: Now) -> dict[str, Any]:
     return {
         "zones": {name: zone.rooms for name, zone in site.file.zones.items()},
         "tags": tags,
+        "doors": engine.occupancy(now),
+        "crossings": [crossing._asdict() for crossing in reversed(engine.doorways.latest)],
+        "wearables": {tag: site.tag_name(tag) for tag in sorted({*site.file.tags, *engine.health.wearables})},
         "devices": engine.health.view(now),
         "simulator": simulated_tags if now.monotonic_s - simulated_s < 5 else [],
     }
 
 
-@router.post("/simulator/{tag}/press")
-def press(tag: int, bridge: TheBridge) -> None:
-    """Asks a simulated ward, if one is playing. The press then arrives through the serial port like any other."""
-    bridge.link.publish(bridge.site.topics.of("simulator", "press"), str(tag).encode())
+@router.post("/simulator/{tag}/{deed}")
+def simulate(tag: int, deed: Literal["press", "fall", "leave"], bridge: TheBridge) -> None:
+    """Asks a simulated ward, if one is playing. What it does then arrives like anything real."""
+    bridge.link.publish(bridge.site.topics.of("simulator", deed), str(tag).encode())

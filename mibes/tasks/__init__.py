@@ -16,12 +16,14 @@ from mibes.tasks.base import Task
 
 class Entry(NamedTuple):
     task: str
-    networks: str  # a mapping from name to a function of the input and output counts
+    networks: str  # a mapping from name to a function of the input and output counts, and `network_sizes`
 
 
 TASKS = {
     "room": Entry("mibes.tasks.room.task:RoomTask", "mibes.tasks.room.networks:NETWORKS"),
     "status": Entry("mibes.tasks.status.task:StatusTask", "mibes.tasks.status.networks:NETWORKS"),
+    "fall": Entry("mibes.tasks.fall.task:FallTask", "mibes.tasks.fall.networks:NETWORKS"),
+    "door": Entry("mibes.tasks.door.task:DoorTask", "mibes.tasks.door.networks:NETWORKS"),
 }
 
 
@@ -49,4 +51,5 @@ def plan_from_dict(raw: Mapping[str, Any]) -> Plan[Any]:
         Scale.model_validate(raw["scale"]) if raw["scale"] else None,
         None if raw["hold_out"] is None else tuple(raw["hold_out"]),
         tuple(raw["repeats"]) if raw["repeats"] else None,
+        raw.get("thresholds"),
     )

@@ -9,16 +9,16 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mibes.examples import Examples
+from mibes.examples import TEST, VALIDATION, Examples
 from mibes.layout import Layout
-from mibes.plan import Plan, S
+from mibes.plan import Plan, S, Thresholds, parts_of
 from mibes.store import ZoneStore
 
 R = TypeVar("R")  # the task's own form of records
 Inputs = NDArray[np.float32]
 Tally = NDArray[np.float64]
 Scorer = Callable[[Inputs], NDArray[np.float32]]  # a batch of inputs to its logits
-Shortage = Literal["no-records", "no-labels", "seven-columns", "all-held-out"]
+Shortage = Literal["no-records", "no-labels", "seven-columns", "no-door", "no-verdicts", "all-held-out"]
 
 SCORING_BATCH = 1024
 
@@ -32,6 +32,7 @@ class Dataset(Generic[R]):
     nodes: dict[str, R]
     groups: list[str]  # oldest first
     simulated: bool
+    presplit: bool = False  # `parts_of` says which groups are for testing, so no group needs to be named
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,18 @@ class Verdicts(NamedTuple):
     scores: NDArray[np.float32] | None = None  # one for the positive class, or a column for each class
 
 
+class Parts(NamedTuple):
+    """Which examples are for what."""
+
+    training: NDArray[np.bool_]
+    validation: NDArray[np.bool_]  # to choose thresholds on
+    held_out: NDArray[np.bool_]
+
+    @property
+    def usable(self) -> NDArray[np.bool_]:
+        return self.training | self.validation
+
+
 class Task(ABC, Generic[S, R]):
     """The torch-free half of a task. The table in `mibes.tasks` names its networks."""
 
@@ -63,6 +76,9 @@ class Task(ABC, Generic[S, R]):
     recall: ClassVar[str]  # this task's name for recall
     quick: ClassVar[Mapping[str, Any]]  # settings for `study --quick`
     variants: ClassVar[Mapping[str, Mapping[str, Any]]]  # other inputs or networks that a study tries
+    rare_events: ClassVar[str] = ""  # what a run of severe examples is called, if a study may make them rarer
+    warm_start: ClassVar[bool] = False  # a site's run goes on from its model in use, as it has few labels
+    caveat: ClassVar[str] = ""  # for every report
     predict_columns: ClassVar[tuple[str, ...]]
 
     @abstractmethod
@@ -73,7 +89,8 @@ class Task(ABC, Generic[S, R]):
     def load(self, store: ZoneStore) -> R: ...
 
     @abstractmethod
-    def examples(self, records: R, plan: Plan[S]) -> Examples: ...
+    def examples(self, records: R, plan: Plan[S]) -> Examples:
+        """They depend on the plan's layout, and never on its settings."""
 
     @abstractmethod
     def shortage(self, records: R) -> Shortage:
@@ -93,8 +110,37 @@ class Task(ABC, Generic[S, R]):
         return len(self.classes(plan))
 
     def standardised_count(self, plan: Plan[S]) -> int:
-        """How many leading columns of `Examples.source` need a scale. With 0, nobody is asked for moments."""
+        """How many columns `unscaled` has. With 0, nobody is asked for moments."""
         return 0
+
+    def unscaled(self, examples: Examples, plan: Plan[S]) -> Iterator[NDArray[np.floating[Any]]]:
+        """Each column that needs a scale. NaN is a blank."""
+        return (examples.source[examples.index, column] for column in range(self.standardised_count(plan)))
+
+    def emphasis(self, examples: Examples, plan: Plan[S]) -> NDArray[np.int64] | int:
+        """How often training shows each example."""
+        return 1
+
+    def network_sizes(self, plan: Plan[S]) -> Mapping[str, Any]:
+        """Further arguments for the function that builds the network."""
+        return {}
+
+    def divide(self, examples: Examples, plan: Plan[S]) -> Parts:
+        held = plan.held_out(examples)
+        free = ~held & (examples.part != TEST)
+        validation = free & (parts_of(examples) == VALIDATION if self.calibration_size(plan) else False)
+        return Parts(examples.trainable & free & ~validation, validation, held)
+
+    def calibration_size(self, plan: Plan[S]) -> int:
+        """The length of `calibration_tally`. With 0, the task has no thresholds to choose."""
+        return 0
+
+    def calibration_tally(self, examples: Examples, scorer: Scorer, plan: Plan[S]) -> Tally:
+        """Counts from validation examples, which add up across zones."""
+        return np.zeros(0)
+
+    def thresholds(self, tally: Tally, plan: Plan[S]) -> Thresholds:
+        return {}
 
     @abstractmethod
     def tally(self, examples: Examples, logits: NDArray[np.float32], plan: Plan[S]) -> Tally:
@@ -136,6 +182,11 @@ class Task(ABC, Generic[S, R]):
         """Rows under `predict_columns`, from files that need no labels."""
 
     def logits(self, examples: Examples, plan: Plan[S], scorer: Scorer) -> NDArray[np.float32]:
+        """What `tally` and `verdicts` take. A task with thresholds applies them here, so that the answers
+        of several models, each with its own, can be scored together."""
+        return self.outputs(examples, plan, scorer)
+
+    def outputs(self, examples: Examples, plan: Plan[S], scorer: Scorer) -> NDArray[np.float32]:
         logits = np.empty((len(examples), self.output_count(plan)), np.float32)
         for start in range(0, len(examples), SCORING_BATCH):
             rows = np.arange(start, min(start + SCORING_BATCH, len(examples)))

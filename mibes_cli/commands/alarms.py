@@ -9,8 +9,7 @@ from typing import Annotated, Any
 
 from typer import Context, Option, Typer
 
-from mibes.errors import MibesError, explain
-from mibes_cli.commands.options import JsonOption, LaterSite, SiteOption
+from mibes_cli.commands.options import JsonOption, LaterSite, SiteOption, moment_ms
 
 app = Typer()
 alarms, logins = Typer(), Typer(no_args_is_help=True)
@@ -65,6 +64,26 @@ def close(
 
 
 @alarms.command()
+def missed_fall(
+    context: Context,
+    tag: Annotated[int, Option(min=0, max=65535)],
+    at: Annotated[str, Option(metavar="TIME", help="To within 5 minutes, such as 2026-01-31T14:05.")],
+    by: ByOption,
+    note: str = "",
+    site: LaterSite = None,
+) -> None:
+    """Record a fall that raised no alarm, so that the next training learns from it."""
+    from gateway_bridge.alarms.requests import MissedFall
+    from gateway_bridge.service import act_on_alarm
+    from mibes.site import load_site
+
+    loaded = load_site(site or context.obj)
+    fall = MissedFall.near(loaded, tag, moment_ms(at), by, note)
+    act_on_alarm(loaded, fall)
+    print(f"Recorded as a fall: {fall.words}.")
+
+
+@alarms.command()
 def export(context: Context, site: LaterSite = None) -> None:
     """Print the audit log as CSV."""
     from gateway_bridge.alarms.journal import Journal
@@ -75,16 +94,11 @@ def export(context: Context, site: LaterSite = None) -> None:
 
 
 def _act(site: Path, **fields: Any) -> None:
-    from pydantic import ValidationError
-
     from gateway_bridge.alarms.requests import Request
     from gateway_bridge.service import act_on_alarm
     from mibes.site import load_site
 
-    try:
-        act_on_alarm(load_site(site), Request(**fields))
-    except ValidationError as error:
-        raise MibesError(explain(error)) from None
+    act_on_alarm(load_site(site), Request(**fields))
 
 
 @logins.command("set")

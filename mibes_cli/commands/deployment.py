@@ -112,7 +112,7 @@ def add(context: Context, folder: Annotated[Path, Argument(metavar="DIR")], site
 
     model, loaded = Model(folder), load_site(site or context.obj)
     if not get_task(model.plan.task).suits(model.plan.layout, loaded.layout):
-        raise MibesError(f"{folder}: was trained for other anchors or rooms than this site's.")
+        raise MibesError(f"{folder}: was trained for other anchors, rooms or doors than this site's.")
     if model.about["simulated"] and not loaded.file.simulated:
         raise MibesError(
             f"{folder}: was trained on simulated data, and this site does not say `simulated = true`."

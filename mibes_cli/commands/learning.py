@@ -100,6 +100,10 @@ def study(
         str, Option(help="natural, dirichlet, redrawn, dirichlet-9 or redrawn-9.")
     ] = "natural",
     packet_loss: Annotated[float, Option(min=0, max=0.95, help="Drop this share of packets first.")] = 0,
+    falls_kept: Annotated[
+        float,
+        Option("--rare-falls", metavar="SHARE", min=0.01, max=1, help="Train on this share of the falls."),
+    ] = 1,
     workers: Annotated[int | None, Option(min=1, max=256, help="The default is one for each core.")] = None,
     rounds: RoundsOption = None,
     seed: SeedOption = None,
@@ -112,7 +116,9 @@ def study(
 
     changes = changed_settings(settings, rounds=rounds, seed=seed)
     chosen = tuple(only or ()), tuple(method or ())
-    design = Design(task.lower(), tuple(data), changes, quick, split, partition, packet_loss, *chosen)
+    design = Design(
+        task.lower(), tuple(data), changes, quick, split, partition, packet_loss, *chosen, falls_kept
+    )
     out = out or Path("out") / f"{design.task}-study"
     with progress_bar() as on_progress:
         result = run_study(design, out, workers, on_progress)

@@ -11,7 +11,7 @@ from mibes.errors import MibesError
 
 SiteOption = Annotated[Path, Option("--site", envvar="MIBES_SITE", metavar="SITE", help="The site's folder.")]
 LaterSite = Annotated[Path | None, Option("--site", metavar="SITE")]  # it may also follow the action
-TaskArgument = Annotated[str, Argument(metavar="TASK", help="room or status.")]
+TaskArgument = Annotated[str, Argument(metavar="TASK", help="room, status, fall, door or vitals.")]
 DataOption = Annotated[
     list[Path], Option("--data", metavar="PATH", help="A recording or a file. May be repeated.")
 ]

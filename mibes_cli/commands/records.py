@@ -38,7 +38,9 @@ def inspect(file: Path, as_json: JsonOption = False) -> None:
 @app.command()
 def simulate(
     out: Annotated[Path, Argument(help="A folder, for a recording; or FILE.csv, for a gateway's log.")],
+    task: Annotated[str, Option(help="room; door, for a ward with an exit; or fall.")] = "room",
     seed: Annotated[int, Option(min=0)] = 42,
+    people: Annotated[int | None, Option(min=1, max=20_000, help="For fall. The default is 20.")] = None,
     walks: Annotated[int, Option(min=1, max=200, help="One resident each.")] = 6,
     minutes: Annotated[float, Option(min=0.5, max=1440, help="The length of a walk.")] = 15,
     loss: Annotated[float, Option(min=0, max=0.9, help="The share of adverts that an anchor misses.")] = 0.2,
@@ -47,24 +49,45 @@ def simulate(
     ] = None,
 ) -> None:
     """Write data from a seeded, simulated ward."""
+    from mibes.tasks import TASKS
     from mibes_lab import simulate as simulation
+    from mibes_lab.simulate_falls import simulate_trials, write_trials
+    from mibes_lab.ward.floor import WARD, WARD_WITH_EXIT
 
     if walks * minutes > 30_000:
         raise MibesError("A simulation may have up to 30,000 minutes over all its walks.")
-    if paper_rows:
-        simulation.write_paper_log(out, seed, paper_rows, loss)
-    else:
-        write = simulation.write_gateway_log if out.suffix.lower() == ".csv" else simulation.write_recording
-        write(out, simulation.simulate_walks(seed, walks, minutes, loss))
+    match task.lower():
+        case "room" | "status" if paper_rows:
+            simulation.write_paper_log(out, seed, paper_rows, loss)
+        case "room" | "status" | "door" as name:
+            write = (
+                simulation.write_gateway_log if out.suffix.lower() == ".csv" else simulation.write_recording
+            )
+            write(
+                out,
+                simulation.simulate_walks(
+                    seed, walks, minutes, loss, WARD_WITH_EXIT if name == "door" else WARD
+                ),
+            )
+        case "fall":
+            write_trials(out, simulate_trials(seed, people or 20))
+        case _:
+            raise MibesError(f"There is no task {task!r}. Use one of: {', '.join(TASKS)}.")
     print(f"Wrote simulated data to {out}.")
 
 
 @app.command()
 def replay(
-    data: Annotated[Path, Argument(help="A recording, or a saved gateway CSV.")],
+    data: Annotated[Path, Argument(help="A recording, a saved gateway CSV, or a folder of motion.")],
     port: Annotated[
-        str, Option(help="A serial device, udp://HOST:PORT, or a new path to be a pseudo-terminal.")
-    ],
+        str | None,
+        Option(help="For radio: a serial device, udp://HOST:PORT, or a new path to be a pseudo-terminal."),
+    ] = None,
+    site: Annotated[Path | None, Option(metavar="SITE", help="For motion, which goes by message.")] = None,
+    tag: Annotated[int, Option(min=0, max=65535, help="Who wears the motion.")] = 1,
+    only: Annotated[
+        list[str] | None, Option("--only", "--trial", metavar="NAME", help="Play just this trial.")
+    ] = None,
     speed: Annotated[float, Option(min=0, help="1 is real time, and 0 as fast as the port goes.")] = 1,
     start: Annotated[
         str | None, Option(help="The time to give the first row, if it has none. The default is now.")
@@ -72,9 +95,20 @@ def replay(
     baud: int = 115200,
 ) -> None:
     """Play data to a bridge, as a gateway would send it."""
+    from mibes.site import load_site
+    from mibes.tables import table_paths
     from mibes_lab.replay import open_port, play, windows_of
+    from mibes_lab.replay_messages import motion_messages, publish
 
     start_ms = moment_ms(start) if start else int(time.time()) * 1000
+    if data.is_dir() and table_paths(data, "motion", required=False) and not port:
+        loaded = load_site(site or Path())
+        messages = motion_messages(loaded, data, tag, only or (), start_ms)
+        print(f"Playing {len(messages):,} messages to {loaded.root}.", flush=True)
+        publish(loaded, messages, speed)
+        return
+    if not port:
+        raise MibesError(f"{data}: holds no motion, so it needs a --port to be played to.")
     windows = windows_of(data, start_ms)
     print(f"Playing {len(windows):,} rows to {port}.", flush=True)
     if data.is_dir():
@@ -108,7 +142,7 @@ def residents(
         if history:
             feed_simulated_history(loaded, send, seed)
         else:
-            live_ward.play_live(loaded, live_ward.residents(count, seed), send, stop_on_signals())
+            live_ward.play_live(loaded, live_ward.residents(loaded, count, seed), send, stop_on_signals())
 
 
 @labels.command("import")

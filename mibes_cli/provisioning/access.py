@@ -26,7 +26,7 @@ def rights(site: Site) -> dict[str, Rights]:
         *topics("alarms/#", "tags/#", "doors/#", "bridge/#"),
         f"homeassistant/+/mibes_{site.file.name}/#",
     ]
-    simulator = topics("simulator/#") if site.file.simulated else []
+    simulator = topics("simulator/#", "motion/+") if site.file.simulated else []
     logins = {
         "server": Rights([], topics("models/+", "runs/+")),
         "bridge": Rights(

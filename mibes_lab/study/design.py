@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from mibes.errors import MibesError
 from mibes.settings import Settings
@@ -16,6 +16,7 @@ PAPERS_FIVE: dict[str, dict[str, Any]] = {
     "sa-hfl-transformer": {**PLAIN, "strategy": "sa-hfl", "network": "transformer"},
 }
 METHODS = {**PAPERS_FIVE, "sa-hfl-equal-zones": {**PLAIN, "strategy": "sa-hfl", "equal_zones": True}}
+NO_SEVERITY = "without severity"
 SPLITS = ("group", "stratified", "zone", "chronological")
 PARTITIONS = ("natural", "dirichlet", "redrawn", "dirichlet-9", "redrawn-9")
 SECTIONS = {
@@ -28,6 +29,7 @@ SECTIONS = {
     "dropout": "Client dropout",
     "update-loss": "Lost updates",
     "packet-loss": "Radio packet loss",
+    "rare": "One event in ten kept for training",
 }
 
 
@@ -42,6 +44,7 @@ class Arm:
     kind: Literal["federated", "rule", "local", "pooled"] = "federated"
     dropout: float = 0.0
     update_loss: float = 0.0
+    events_kept: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Design:
     packet_loss: float = 0.0
     sections: tuple[str, ...] = ()  # none means all
     methods: tuple[str, ...] = ()
+    events_kept: float = 1.0
 
     def __post_init__(self) -> None:
         choices = {"split": SPLITS, "partition": PARTITIONS, "section": SECTIONS, "method": METHODS}
@@ -67,6 +71,8 @@ class Design:
         for word, known in choices.items():
             if unknown := [name for name in given[word] if name not in known]:
                 raise MibesError(f"There is no {word} {unknown[0]!r}. Use one of: {', '.join(known)}.")
+        if not get_task(self.task).rare_events and (self.events_kept < 1 or "rare" in self.sections):
+            raise MibesError(f"{self.task} has no single events to make rare. This is for fall.")
         self.arm()
 
     @property
@@ -75,14 +81,13 @@ class Design:
 
     def arm(self, changes: Mapping[str, Any] = {}) -> Arm:
         base = {**(get_task(self.task).quick if self.quick else {}), **self.changes}
-        return Arm(
-            make_settings(self.task, {**base, **changes}), self.split, self.partition, self.packet_loss
-        )
+        settings = make_settings(self.task, {**base, **changes})
+        return Arm(settings, self.split, self.partition, self.packet_loss, events_kept=self.events_kept)
 
     def arms(self) -> dict[str, dict[str, Arm]]:
         """By section and name. The shipped default and its baselines are always there."""
         ours, arm, task = self.arm(), self.arm, get_task(self.task)
-        networks = task.settings_type.model_json_schema()["properties"]["network"]["enum"]
+        networks = get_args(task.settings_type.model_fields["network"].annotation)
         methods = {name: METHODS[name] for name in self.methods or METHODS}
         if self.sections and "comparison" not in self.sections:
             methods = {}
@@ -119,6 +124,13 @@ class Design:
                 for rate in ((0, 0.54) if self.quick else (0, 0.25, 0.54, 0.75))
             },
         }
+        if task.rare_events:
+            compared = sections["comparison"]
+            compared[NO_SEVERITY] = arm({"beta": 0.0})
+            sections["rare"] = {
+                name: replace(compared[name], events_kept=0.1)
+                for name in ("federated", NO_SEVERITY, "local", "pooled")
+            }
         return {
             name: arms
             for name, arms in sections.items()

@@ -17,15 +17,16 @@ from mibes.files import write_atomically
 from mibes.tasks import get_task
 from mibes_lab import charts
 from mibes_lab.audit import ColumnAudit
-from mibes_lab.pages import heading, render
+from mibes_lab.pages import figure, heading, render
 from mibes_lab.results import NOTHING_SEVERE, SIMULATED, Findings
-from mibes_lab.study.design import SECTIONS, Design
+from mibes_lab.study.design import NO_SEVERITY, SECTIONS, Design
 from mibes_lab.study.dividing import UNITS
 from mibes_lab.study.outcomes import Contrast, Outcome
 from mibes_lab.study.trials import Setting
 
 Table = list[dict[str, Any]]
 CURVE_POINTS = 300
+SEVERITY_WORDS = {"better": "helps", "worse": "does harm"}
 
 
 class StudyResult(Findings):
@@ -50,11 +51,12 @@ class StudyResult(Findings):
     def notes(self) -> list[str]:
         design, ours = self.design, self.compared["federated"]
         unit = UNITS.get(design.split, f"{self.task.group_word}s")
+        folds = f"{len(ours.folds)} folds" if len(ours.folds) > 1 else "One test part"
         notes = [SIMULATED] * self._base.dataset.simulated
         notes += [
             "This is a quick study, with short training. Its figures are lower than a full one's."
         ] * design.quick
-        notes.append(f"{len(ours.folds)} folds, split by {design.split}, with {design.partition} partitions.")
+        notes.append(f"{folds}, split by {design.split}, with {design.partition} partitions.")
         if design.packet_loss:
             notes.append(f"{design.packet_loss:.0%} of packets were dropped, in training and in testing.")
         if design.split == "stratified":
@@ -65,6 +67,11 @@ class StudyResult(Findings):
             notes.append(
                 f"There are only {len(ours.units)} {unit}, so intervals are rough, and Wilcoxon cannot reach 0.05."
             )
+        if design.events_kept < 1:
+            notes.append(
+                f"Training and validation kept {design.events_kept:.0%} of the {self.task.rare_events}s."
+            )
+        notes += filter(None, [self.task.caveat])
         notes += [NOTHING_SEVERE] * (not self._base.examples.severe.any())
         for words in ("better", "worse", "within noise"):
             if names := [name for name, contrast in self._contrasts.items() if contrast.words == words]:
@@ -72,7 +79,19 @@ class StudyResult(Findings):
                 notes.append(
                     f"By {heading(self.task.compared)}, federated is {relation}: {', '.join(names)}."
                 )
-        return notes
+        return notes + [self._severity(name) for name, arms in self._sections.items() if NO_SEVERITY in arms]
+
+    def _severity(self, section: str) -> str:
+        arms, task = self._sections[section], self.task
+        ours, plain = arms["federated"], arms[NO_SEVERITY]
+        verdict = SEVERITY_WORDS.get(Contrast.between(ours, plain).words, "is not shown to help")
+        figures = "; ".join(
+            f"{heading(metric).lower()} {figure(ours.metrics.get(metric), metric)} with it, "
+            f"and {figure(plain.metrics.get(metric), metric)} without"
+            for metric in (task.compared, task.recall)
+        )
+        when = f" with one {task.rare_events} in ten kept" if section == "rare" else ""
+        return f"Severity weighting {verdict}{when}: {figures}."
 
     def tables(self) -> dict[str, Table]:
         tables = {

@@ -14,12 +14,12 @@ from mibes.errors import MibesError
 from mibes.examples import Examples
 from mibes.files import write_atomically
 from mibes.plan import Plan
-from mibes.tasks import get_task
+from mibes.tasks import get_task, make_settings
 from mibes.tasks.base import Dataset
 from mibes_lab import methods
 from mibes_lab.grid import Mishaps
 from mibes_lab.study.design import Arm, Design
-from mibes_lab.study.dividing import Fold, deal, folds
+from mibes_lab.study.dividing import Fold, deal, folds, thinned
 from server_app.rounds import State
 
 
@@ -30,26 +30,32 @@ class Setting(NamedTuple):
     folds: list[Fold]
 
 
-@lru_cache(8)
-def _read(task: str, paths: tuple[Path, ...], packet_loss: float) -> Dataset[Any]:
-    return get_task(task).read(paths, packet_loss)
+@lru_cache(4)
+def _read(task: str, paths: tuple[Path, ...], packet_loss: float) -> tuple[Dataset[Any], Examples]:
+    dataset = get_task(task).read(paths, packet_loss)
+    return dataset, get_task(task).examples(
+        dataset.whole, Plan(task, dataset.layout, make_settings(task, {}))
+    )
 
 
 @lru_cache(8)
-def _setting(task: str, paths: tuple[Path, ...], arm: Arm, most_folds: int) -> Setting:
-    dataset = _read(task, paths, arm.packet_loss)
-    plan = Plan(task, dataset.layout, arm.settings)
-    examples = get_task(task).examples(dataset.whole, plan)
-    return Setting(dataset, plan, examples, folds(examples, arm.split, plan, most_folds))
+def _folds(
+    task: str, paths: tuple[Path, ...], packet_loss: float, split: str, seed: int, most: int
+) -> list[Fold]:
+    dataset, examples = _read(task, paths, packet_loss)
+    return folds(examples, split, dataset.layout, seed, most)
 
 
 def setting(design: Design, arm: Arm) -> Setting:
-    return _setting(design.task, design.paths, arm, design.most_folds)
+    data = design.task, design.paths, arm.packet_loss
+    dataset, examples = _read(*data)
+    plan = Plan(design.task, dataset.layout, arm.settings, hold_out=())
+    return Setting(dataset, plan, examples, _folds(*data, arm.split, arm.settings.seed, design.most_folds))
 
 
 def forget_data() -> None:
     _read.cache_clear()
-    _setting.cache_clear()
+    _folds.cache_clear()
 
 
 @dataclass(frozen=True)
@@ -63,14 +69,17 @@ class Trial:
 
     def cost(self) -> float:
         """Roughly, for the order of work and the time remaining."""
-        return 3.0 if self.arm.settings.network == "transformer" else 1.0
+        return 1.0 if self.arm.settings.network == "mlp" else 3.0
 
 
 def run_trial(design: Design, trial: Trial, path: Path) -> None:
     task, arm = get_task(design.task), trial.arm
     _, plan, examples, all_folds = setting(design, arm)
     held = all_folds[trial.fold].test
-    training, test = examples.select(examples.trainable & ~held), examples.select(held)
+    rest, test = examples.select(~held), examples.select(held)
+    if arm.events_kept < 1:
+        rest = thinned(rest, arm.events_kept, np.random.default_rng([plan.settings.seed, trial.fold]))
+    training = rest.select(task.divide(rest, plan).usable)
     dealer = partial(deal, training, arm.partition, plan, trial.fold)
     arrays: dict[str, NDArray[Any]] = {}
     if arm.kind == "local":

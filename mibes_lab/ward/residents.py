@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mibes.layout import Layout
 from mibes.records import Reading, Window, summarise
-from mibes_lab.ward.floor import LAYOUT, ROOMS, Point, room_at, route
+from mibes_lab.ward.floor import GARDEN, WARD, Floor, Point
 from mibes_lab.ward.radio import Radio
 
 ADVERTS_A_SECOND = 5
@@ -20,13 +21,14 @@ class Second(NamedTuple):
     heard: list[tuple[int, str, int]]  # as `Radio.hear` gives them
     seq: int
     status: int
+    layout: Layout
 
     def window(self, end_ms: int) -> Window | None:
         readings = summarise(Reading(anchor, rssi_dbm, 1) for _, anchor, rssi_dbm in self.heard)
         if not readings:
             return None
         anchor, rssi_dbm, _ = readings[0]
-        zone = LAYOUT.node_for(anchor, "") or ""
+        zone = self.layout.node_for(anchor, "") or ""
         return Window(end_ms, self.tag, zone, anchor, rssi_dbm, self.seq, self.status, readings)
 
 
@@ -34,10 +36,19 @@ class Resident:
     """Visits every room in a random order, again and again, and stays where they are while in alarm."""
 
     def __init__(
-        self, tag: int, rng: np.random.Generator, *, loss: float = DEFAULT_LOSS, presses: bool = True
+        self,
+        tag: int,
+        rng: np.random.Generator,
+        *,
+        loss: float = DEFAULT_LOSS,
+        presses: bool = True,
+        floor: Floor = WARD,
+        indoors: bool = False,
     ) -> None:
-        self.tag = tag
-        self._rng, self._radio, self._presses = rng, Radio(rng, loss), presses
+        """One who is kept `indoors` visits the garden only when told to `leave`."""
+        self.tag, self._floor = tag, floor
+        self._haunts = [room for room in floor.rooms if not (indoors and room == GARDEN)]
+        self._rng, self._radio, self._presses = rng, Radio(floor, rng, loss), presses
         self._tour: list[str] = []
         self._place = self._somewhere_new()
         self._path: list[Point] = []
@@ -48,23 +59,44 @@ class Resident:
     def press(self, lasting_s: int) -> None:
         self._seq, self._alarm_s = (self._seq + 1) % 256, lasting_s
 
+    def leave(self) -> None:
+        if GARDEN in self._floor.rooms:
+            self._path, self._stay_s = self._floor.route(self._place, self._somewhere_in(GARDEN)), 60
+
+    def halt(self, for_s: int) -> None:
+        self._path, self._stay_s = [], for_s
+
+    @property
+    def is_walking(self) -> bool:
+        return bool(self._path)
+
     def window(self, end_ms: int) -> Window | None:
         return self.second().window(end_ms)
 
     def second(self) -> Second:
         places = [self._move() for _ in range(ADVERTS_A_SECOND)]
-        room = room_at(places[ADVERTS_A_SECOND // 2])
+        room = self._floor.room_at(places[ADVERTS_A_SECOND // 2])
         self._alarm_s = max(self._alarm_s - 1, 0)
         if not self._path and not self._alarm_s:
             self._stay_s -= 1
-            if self._presses and self._rng.random() < ROOMS[room].presses_per_hour / 3600:
+            if self._presses and self._rng.random() < self._floor.rooms[room].presses_per_hour / 3600:
                 self.press(int(self._rng.integers(20, 60)))
             elif self._stay_s <= 0:
-                self._path = route(self._place, self._somewhere_new())
-                self._stay_s = round(ROOMS[room_at(self._path[-1])].stay_s * self._rng.uniform(0.5, 1.5))
+                self._path = self._floor.route(self._place, self._somewhere_new())
+                self._stay_s = round(
+                    self._floor.rooms[self._floor.room_at(self._path[-1])].stay_s
+                    * self._rng.uniform(0.5, 1.5)
+                )
             elif self._rng.random() < 0.1:
                 self._path = [self._somewhere_in(room)]
-        return Second(self.tag, room, self._radio.hear(np.array(places)), self._seq, int(self._alarm_s > 0))
+        return Second(
+            self.tag,
+            room,
+            self._radio.hear(np.array(places)),
+            self._seq,
+            int(self._alarm_s > 0),
+            self._floor.layout,
+        )
 
     def _move(self) -> Point:
         if self._path and not self._alarm_s:
@@ -76,11 +108,11 @@ class Resident:
         return self._place
 
     def _somewhere_new(self) -> Point:
-        self._tour = self._tour or self._rng.permutation(list(ROOMS)).tolist()
+        self._tour = self._tour or self._rng.permutation(self._haunts).tolist()
         return self._somewhere_in(self._tour.pop())
 
     def _somewhere_in(self, name: str) -> Point:
-        room = ROOMS[name]
+        room = self._floor.rooms[name]
         return self._rng.uniform(room.west + 0.5, room.east - 0.5), self._rng.uniform(
             room.south + 0.5, room.north - 0.5
         )

@@ -66,9 +66,33 @@ function askToClose(alarm) {
   dialog.showModal();
 }
 
-export function drawSimulator(ward) {
+function askAboutMissedFall(wearables) {
+  const dialog = $("#missed"), form = $("form", dialog), now = new Date();
+  form.reset();
+  form.tag.replaceChildren(new Option("", ""), ...Object.entries(wearables).map(([tag, name]) => new Option(name, tag)));
+  form.time.value = new Date(now - now.getTimezoneOffset() * 60000).toISOString().slice(0, 16);
+  form.person.value = session.name;
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    const answers = Object.fromEntries(new FormData(form));
+    if (await act("missed-falls", { ...answers, time: new Date(answers.time).toISOString() })) dialog.close();
+  };
+  $("button[type=button]", form).onclick = () => dialog.close();
+  dialog.showModal();
+}
+
+export function drawExtras(ward) {
+  const falls = session.watched.includes("fall"), exits = Object.values(ward.doors).some((door) => door.exit);
+  Object.assign($("#report-fall"), { hidden: !falls, onclick: () => askAboutMissedFall(ward.wearables) });
   const tags = ward.tags.filter(({ tag }) => ward.simulator.includes(tag));
-  const press = ({ tag, name }) => make("button", { onclick: () => act(`simulator/${tag}/press`) }, `Press: ${name}`);
+  const button = (deed, words) => ({ tag, name }) => make("button", { onclick: () => act(`simulator/${tag}/${deed}`) }, `${words}: ${name}`);
+  const row = (buttons) => buttons.length > 0 && make("p", { className: "row" }, buttons);
   $("#simulator").hidden = !tags.length;
-  draw($("#simulator"), make("h3", {}, "Try it: these tags are being played by a program"), make("div", { className: "row" }, tags.map(press)));
+  draw(
+    $("#simulator"),
+    make("h3", {}, "Try it: these tags are being played by a program"),
+    row(tags.map(button("press", "Press"))),
+    falls && row(tags.map(button("fall", "Fall"))),
+    exits && row(tags.filter((tag) => tag.at_risk).map(button("leave", "Walk to the exit"))),
+  );
 }

@@ -1,5 +1,5 @@
 // Signs in, keeps the feed alive, and decides what the whole screen shows and sounds.
-import { drawAlarms, drawSimulator, where } from "./alarms.js";
+import { drawAlarms, drawExtras, where } from "./alarms.js";
 import { drawLearning } from "./learning.js";
 import { $, act, ask, duration, session } from "./page.js";
 import { isBlocked, sound } from "./sound.js";
@@ -7,7 +7,7 @@ import { drawSurvey } from "./survey.js";
 import { drawWard } from "./ward.js";
 
 const STALE_S = 5;
-const PAGES = { alarms: () => ask("ward").then(drawSimulator), ward: drawWard, survey: drawSurvey, learning: drawLearning };
+const PAGES = { alarms: () => ask("ward").then(drawExtras), ward: drawWard, survey: drawSurvey, learning: drawLearning };
 
 let alarms = [], feed = null, heardAt = null, watching = false;
 const clocks = () => [performance.now(), Date.now()];

@@ -47,16 +47,21 @@ export async function ask(path, body) {
 
 let toastTimer;
 
-// True if it was done. A failure is always shown.
+function toast(text) {
+  $("#toast").textContent = text;
+  $("#toast").showPopover();
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => $("#toast").hidePopover(), 6000);
+}
+
+// True if it was done. A failure is always shown, and so is an answer in words.
 export async function act(path, body = {}) {
   try {
-    await ask(path, body);
+    const answer = await ask(path, body);
+    if (typeof answer === "string") toast(answer);
     return true;
   } catch (error) {
-    $("#toast").textContent = error.status ? error.message : "That did not reach the bridge. Try again.";
-    $("#toast").showPopover();
-    clearTimeout(toastTimer);
-    toastTimer = setTimeout(() => $("#toast").hidePopover(), 6000);
+    toast(error.status ? error.message : "That did not reach the bridge. Try again.");
     return false;
   }
 }

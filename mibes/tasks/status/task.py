@@ -111,6 +111,7 @@ class StatusTask(Task[StatusSettings, Rows]):
             node=np.array(
                 [places.get(layout.node_for(w.anchor, w.zone) or "", 0) for w, _ in records], np.int64
             ),
+            part=np.zeros(len(records), np.int8),
         )
 
     def shortage(self, records: Rows) -> Shortage:

@@ -1,0 +1,140 @@
+"""A node's live scoring. It runs released models without torch, and repeats each advisory until it has a receipt."""
+
+import logging
+import secrets
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pkgutil import resolve_name
+from typing import Protocol
+
+from pydantic import ValidationError
+
+from mibes.advisories import Advisory, Trouble, Watched, Watching
+from mibes.broker import Link
+from mibes.errors import explain
+from mibes.links import open_link
+from mibes.model import Model
+from mibes.pacing import Every
+from mibes.shelf import ModelWatch
+from mibes.site import Site
+from mibes.store import ZoneStore
+
+log = logging.getLogger(__name__)
+
+TICK_S = 0.1
+REPEAT_S = 1.0
+TROUBLE_S = 60.0  # how long a failure is reported for
+# By dotted path, so that a node loads only what its site uses.
+WATCHERS: dict[Watched, str] = {"fall": "client_app.falls:FallWatcher"}
+
+
+class Watcher(Protocol):
+    """One task's scoring. It is made from the site, the node's store, a link, and a function that takes advisories."""
+
+    subject: str  # of its topic under zones/NODE
+
+    def use(self, model: Model | None) -> None: ...
+
+    def take(self, more: list[str], payload: bytes, now_s: float) -> None:
+        """`more` is the rest of the topic."""
+
+    def tick(self, now_s: float) -> None: ...
+
+
+class _Duty:
+    """A watcher with its model. Whatever goes wrong in it is reported, and stops nothing else."""
+
+    def __init__(self, site: Site, task: Watched, watcher: Watcher) -> None:
+        self.task, self.watcher, self.models = task, watcher, ModelWatch(site, task, self._use)
+        self._standing: Trouble | None = "no-model"
+        self._passing: tuple[Trouble, float] = "disk", 0.0  # with when it ends
+        self._refused = 0
+
+    @property
+    def trouble(self) -> Trouble | None:
+        return self._standing or (self._passing[0] if time.monotonic() < self._passing[1] else None)
+
+    def _use(self, model: Model | None, trouble: str) -> None:
+        usable = model is not None and model.plan.task == self.task
+        self._standing = None if usable else "bad-model" if model or trouble else "no-model"
+        self.watcher.use(model if usable else None)
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except ValidationError as error:
+            self._refused += 1
+            if self._refused.bit_count() == 1:
+                log.warning(
+                    "Refused a %s message: %s (%d so far).", self.task, explain(error)[:200], self._refused
+                )
+        except Exception as error:
+            if not self.trouble:
+                log.exception("Watching for %s failed", self.task)
+            self._passing = (
+                "disk" if isinstance(error, sqlite3.Error) else "bad-model",
+                time.monotonic() + TROUBLE_S,
+            )
+
+
+class _Sender:
+    def __init__(self, store: ZoneStore, publish: Callable[[bytes], None]) -> None:
+        self._outbox, self._publish = store.outbox, publish
+        self._waiting = {advisory.id: advisory for advisory in store.outbox.waiting()}
+
+    def send(self, advisory: Advisory) -> None:
+        self._waiting[advisory.id] = advisory
+        self._publish(advisory.model_dump_json().encode())
+        with suppress(sqlite3.Error):  # it is still repeated from memory
+            self._outbox.add(advisory)
+
+    def repeat(self) -> None:
+        for advisory in sorted(self._waiting.values(), key=lambda advisory: advisory.time_ms)[:50]:
+            self._publish(advisory.model_dump_json().encode())
+
+    def received(self, advisory_id: str) -> None:
+        if self._waiting.pop(advisory_id, None):
+            with suppress(sqlite3.Error):  # the bridge knows a repeat for what it is
+                self._outbox.remove(advisory_id)
+
+
+def run_watch(site: Site, node: str, stop: threading.Event) -> None:
+    kinds = {task: resolve_name(path) for task, path in WATCHERS.items() if task in site.watched}
+    subjects = ["received", *(f"{kind.subject}/#" for kind in kinds.values())]
+    with (
+        ZoneStore(site.store(node)) as store,
+        open_link(site, [site.topics.to_node(node, subject) for subject in subjects]) as link,
+    ):
+        sender = _Sender(store, lambda body: _tell(site, node, link, "advisory", body))
+        duties = {
+            kind.subject: _Duty(site, task, kind(site, store, link, sender.send))
+            for task, kind in kinds.items()
+        }
+        boot, ticks, repeats = secrets.token_hex(4), Every(TICK_S), Every(REPEAT_S)
+        while not stop.is_set():
+            if repeats.due():
+                for duty in duties.values():
+                    duty.models.look()
+                troubles = {duty.task: duty.trouble for duty in duties.values() if duty.trouble}
+                beat = Watching(since=f"{boot}-{link.connections}", troubles=troubles)
+                _tell(site, node, link, "watching", beat.model_dump_json().encode())
+                sender.repeat()
+            if message := link.receive(TICK_S):
+                _, _, subject, *more = site.topics.parts(message[0])
+                if subject in duties:
+                    with duties[subject].guarded():
+                        duties[subject].watcher.take(more, message[1], time.monotonic())
+                else:
+                    sender.received(message[1][:64].decode(errors="replace"))
+            for duty in duties.values() if ticks.due() else ():
+                with duty.guarded():
+                    duty.watcher.tick(time.monotonic())
+
+
+def _tell(site: Site, node: str, link: Link, subject: str, body: bytes) -> None:
+    if link.connected:
+        link.publish(site.topics.from_node(node, subject), body)

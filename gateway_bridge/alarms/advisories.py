@@ -1,0 +1,82 @@
+"""Turn the nodes' advisories into alarms, each once, and staff's outcomes into verdicts."""
+
+from collections.abc import Mapping
+
+from gateway_bridge.alarms.book import Alarm, Book
+from gateway_bridge.clock import Now
+from gateway_bridge.locating import Locator
+from mibes.advisories import Advisory, Trouble, Watched, Watching
+from mibes.records import Verdict
+from mibes.site import Site
+from mibes.tasks.fall.impacts import SAME_FALL_S
+
+REMEMBERED = 64  # for each tag
+MOST_CAUSES = 20
+TROUBLES: dict[Trouble, str] = {
+    "no-model": "has no {task} model, so it raises no {task} alarms. Release one with `mibes models add`",
+    "bad-model": "cannot use its {task} model, so {task} alarms may be missed. See its log",
+    "disk": "cannot store what it gets for the {task} task. See its log",
+}
+
+
+class Advisories:
+    def __init__(self, site: Site, book: Book, locator: Locator, saved: Mapping[str, list[int]]) -> None:
+        self.since: dict[str, str] = {}  # by node, as `Watching.since`
+        self._site, self._book, self._locator = site, book, locator
+        self._seen = dict(saved)  # by key, the source times of its advisories
+        self._changed: set[str] = set()
+
+    def take_changes(self) -> dict[str, list[int]]:
+        changed, self._changed = self._changed, set()
+        return {key: self._seen[key] for key in changed}
+
+    def take(self, advisory: Advisory, node: str, now: Now) -> None:
+        key = f"{advisory.kind}:{advisory.tag}"
+        seen = self._seen.get(key, [])
+        if any(abs(advisory.time_ms - time_ms) < 1000 * SAME_FALL_S for time_ms in seen):
+            return
+        self._seen[key] = [*seen, advisory.time_ms][-REMEMBERED:]
+        self._changed.add(key)
+        cause = node, advisory.time_ms
+        if alarm := self._book.open.get(key):
+            alarm.causes = [*alarm.causes, cause][:MOST_CAUSES]
+            self._book.again(alarm, now)
+            return
+        tag, listed = advisory.tag, self._site.file.tags
+        followed = self._locator.tags.get(tag)
+        self._book.raise_(
+            "fall",
+            key,
+            f"{self._site.tag_name(tag)} may have fallen.",
+            now,
+            tag=tag,
+            unknown=bool(listed and tag not in listed),
+            settled_ms=followed and followed.time_ms,
+            causes=[cause],
+            **self._locator.place_of(tag)._asdict(),
+        )
+
+    def watching(self, beat: Watching, node: str, now: Now) -> None:
+        self.since[node] = beat.since
+        tasks: tuple[Watched, ...] = ("fall", "vitals")
+        for task in tasks:
+            for trouble, words in TROUBLES.items():
+                text = (
+                    f"Node {node} {words.format(task=task)}." if beat.troubles.get(task) == trouble else None
+                )
+                self._book.fault(f"{trouble}:{task}:{node}", text, now)
+
+
+def verdicts_on(alarm: Alarm, now: Now) -> list[tuple[str, Verdict]]:
+    """With the node that each is for. If an alarm of several impacts was real, nobody knows which one it was."""
+    real = alarm.outcome == "real"
+    if (
+        alarm.kind != "fall"
+        or alarm.tag is None
+        or alarm.outcome == "test"
+        or (real and len(alarm.causes) > 1)
+    ):
+        return []
+    return [
+        (node, Verdict(alarm.tag, time_ms, real, round(now.utc_s * 1000))) for node, time_ms in alarm.causes
+    ]

@@ -1,0 +1,76 @@
+"""Score a detector as it would run: any alarm within an episode counts."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mibes.examples import Examples
+from mibes.tasks.base import Tally
+from mibes.tasks.fall import impacts
+from mibes.tasks.fall.episodes import LONG_S
+
+NEVER = -30.0  # the logit of a row that is no impact
+LEVELS = np.arange(-10, 10.01, 0.125)  # the thresholds to choose from
+SOFTNESS = 1.0  # in logits. A few validation people cannot place a threshold more finely
+# A false alarm costs this many missed falls: in a share of staged trials, and in each hour of daily wear.
+FALSE_TRIAL_COST, FALSE_HOURLY_COST = 2.0, 0.02
+FEWEST_FALLS = 5
+
+
+class Counts(NamedTuple):
+    quiet: float  # episodes with no fall and no alarm
+    disturbed: float  # with no fall, but an alarm
+    missed: float
+    caught: float
+    false_alarms: float
+    hours: float  # without a fall
+    wear_false_alarms: float
+    wear_hours: float
+
+
+def tally(examples: Examples, margins: NDArray[np.float32]) -> Tally:
+    """`margins` are logits less the threshold."""
+    rows, counts = (
+        examples.source[["time_s", "peak_g", "length_s", "fall"]][examples.index],
+        np.zeros(len(Counts._fields)),
+    )
+    for run in examples.runs():
+        first = rows[run.start]
+        alarms = len(impacts.alarms(rows["time_s"][run][margins[run] >= 0]))
+        counts[2 * int(first["fall"]) + bool(alarms)] += 1
+        if not first["fall"]:
+            exposure = alarms, first["length_s"] / 3600 * (first["peak_g"] == 0)
+            counts[4:] += (*exposure, *np.multiply(exposure, first["length_s"] >= LONG_S))
+    return counts
+
+
+def metrics(tally: Tally) -> dict[str, float]:
+    c = Counts(*tally.tolist())
+    ratios = {
+        "sensitivity": (c.caught, c.caught + c.missed),
+        "specificity": (c.quiet, c.quiet + c.disturbed),
+        "false_per_hour": (c.false_alarms, c.hours),
+        "wear_false_per_hour": (c.wear_false_alarms, c.wear_hours),
+    }
+    scores = {name: part / whole for name, (part, whole) in ratios.items() if whole}
+    if "sensitivity" in scores and "specificity" in scores:
+        scores["balanced_accuracy"] = (scores["sensitivity"] + scores["specificity"]) / 2
+        scores["falls"] = c.caught + c.missed
+    return scores
+
+
+def calibration_tally(examples: Examples, logits: NDArray[np.float32]) -> Tally:
+    return np.concatenate([tally(examples, logits - level) for level in LEVELS.astype(np.float32)])
+
+
+def threshold(calibration: Tally) -> float:
+    """The level of least cost, smoothed over its neighbours. With too few falls or none without, it is 0."""
+    c = Counts(*calibration.reshape(len(LEVELS), -1).T)
+    falls, others = np.add(c.caught, c.missed), np.add(c.quiet, c.disturbed)
+    if falls.min() < FEWEST_FALLS or not others.min():
+        return 0.0
+    cost = c.missed / falls + FALSE_TRIAL_COST * c.disturbed / others
+    cost += FALSE_HOURLY_COST * c.wear_false_alarms / np.maximum(c.wear_hours, 1)
+    weights = np.exp(-np.square((LEVELS[:, None] - LEVELS) / SOFTNESS) / 2)
+    return float(LEVELS[(weights @ cost / weights.sum(axis=1) + 0.002 * np.abs(LEVELS)).argmin()])
