@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from mibes import cells
 from mibes.advisories import Advisory
-from mibes.broker import Link
 from mibes.model import Model
 from mibes.motion import MotionMessage, as_samples
 from mibes.site import Site
@@ -15,7 +14,13 @@ from mibes.tasks.fall.live import Clip, Streams, is_fall
 class FallWatcher:
     subject = "motion"
 
-    def __init__(self, site: Site, store: ZoneStore, link: Link, advise: Callable[[Advisory], None]) -> None:
+    def __init__(
+        self,
+        site: Site,
+        store: ZoneStore,
+        tell: Callable[[str, bytes], None],
+        advise: Callable[[Advisory], None],
+    ) -> None:
         self._clips, self._advise, self._streams = store.clips, advise, Streams()
         self._model: Model | None = None
 

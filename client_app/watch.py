@@ -7,14 +7,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pkgutil import resolve_name
 from typing import Protocol
 
 from pydantic import ValidationError
 
 from mibes.advisories import Advisory, Trouble, Watched, Watching
-from mibes.broker import Link
-from mibes.errors import explain
+from mibes.errors import Rejected, explain
 from mibes.links import open_link
 from mibes.model import Model
 from mibes.pacing import Every
@@ -28,11 +28,11 @@ TICK_S = 0.1
 REPEAT_S = 1.0
 TROUBLE_S = 60.0  # how long a failure is reported for
 # By dotted path, so that a node loads only what its site uses.
-WATCHERS: dict[Watched, str] = {"fall": "client_app.falls:FallWatcher"}
+WATCHERS: dict[Watched, str] = {"fall": "client_app.falls:FallWatcher", "vitals": "client_app.icu:IcuWatcher"}
 
 
 class Watcher(Protocol):
-    """One task's scoring. It is made from the site, the node's store, a link, and a function that takes advisories."""
+    """One task's scoring. It is made from the site, the node's store, and ways to tell and advise the bridge."""
 
     subject: str  # of its topic under zones/NODE
 
@@ -66,12 +66,12 @@ class _Duty:
     def guarded(self) -> Iterator[None]:
         try:
             yield
-        except ValidationError as error:
+        except (ValidationError, Rejected) as error:
             self._refused += 1
-            if self._refused.bit_count() == 1:
-                log.warning(
-                    "Refused a %s message: %s (%d so far).", self.task, explain(error)[:200], self._refused
-                )
+            if not self.trouble or self._refused.bit_count() == 1:
+                cause = explain(error)[:200] if isinstance(error, ValidationError) else error
+                log.warning("Refused a %s message: %s (%d so far).", self.task, cause, self._refused)
+            self._passing = "refused", time.monotonic() + TROUBLE_S
         except Exception as error:
             if not self.trouble:
                 log.exception("Watching for %s failed", self.task)
@@ -109,9 +109,14 @@ def run_watch(site: Site, node: str, stop: threading.Event) -> None:
         ZoneStore(site.store(node)) as store,
         open_link(site, [site.topics.to_node(node, subject) for subject in subjects]) as link,
     ):
-        sender = _Sender(store, lambda body: _tell(site, node, link, "advisory", body))
+
+        def tell(subject: str, body: bytes) -> None:
+            if link.connected:
+                link.publish(site.topics.from_node(node, subject), body)
+
+        sender = _Sender(store, partial(tell, "advisory"))
         duties = {
-            kind.subject: _Duty(site, task, kind(site, store, link, sender.send))
+            kind.subject: _Duty(site, task, kind(site, store, tell, sender.send))
             for task, kind in kinds.items()
         }
         boot, ticks, repeats = secrets.token_hex(4), Every(TICK_S), Every(REPEAT_S)
@@ -121,7 +126,7 @@ def run_watch(site: Site, node: str, stop: threading.Event) -> None:
                     duty.models.look()
                 troubles = {duty.task: duty.trouble for duty in duties.values() if duty.trouble}
                 beat = Watching(since=f"{boot}-{link.connections}", troubles=troubles)
-                _tell(site, node, link, "watching", beat.model_dump_json().encode())
+                tell("watching", beat.model_dump_json().encode())
                 sender.repeat()
             if message := link.receive(TICK_S):
                 _, _, subject, *more = site.topics.parts(message[0])
@@ -133,8 +138,3 @@ def run_watch(site: Site, node: str, stop: threading.Event) -> None:
             for duty in duties.values() if ticks.due() else ():
                 with duty.guarded():
                     duty.watcher.tick(time.monotonic())
-
-
-def _tell(site: Site, node: str, link: Link, subject: str, body: bytes) -> None:
-    if link.connected:
-        link.publish(site.topics.from_node(node, subject), body)

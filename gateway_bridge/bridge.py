@@ -40,6 +40,7 @@ SUBSCRIPTIONS = (
     "nodes/+/anchor",
     "nodes/+/advisory",
     "nodes/+/watching",
+    "nodes/+/patients",
     "models/+",
     "runs/+",
     "simulator/tags",

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 from gateway_bridge.alarms.book import Book, Change
 from gateway_bridge.clock import Now
+from mibes.advisories import PatientList
 from mibes.pacing import Every
 
 BEAT_S = 1.0
@@ -22,6 +23,7 @@ class Feed:
         self.beats = Every(BEAT_S)
         self.listeners: set[Callable[[], object]] = set()
         self.simulator: tuple[float, list[int]] = 0.0, []  # when a simulated ward last spoke, and its tags
+        self.patients: dict[str, tuple[float, PatientList]] = {}  # by node, with when it came
         self._shown_s = time.monotonic()
 
     @property

@@ -21,7 +21,7 @@ from gateway_bridge.console.server import ConsolePort
 from gateway_bridge.engine import Engine
 from gateway_bridge.labels import import_labels
 from gateway_bridge.wearables import pass_motion
-from mibes.advisories import Advisory, Watching
+from mibes.advisories import Advisory, PatientList, Watching
 from mibes.errors import MibesError, explain
 from mibes.files import write_atomically
 from mibes.model import Model
@@ -85,6 +85,9 @@ def _read_messages(bridge: Bridge) -> None:
             case ["nodes", node, "watching"] if node in site.layout.nodes:
                 if watching := _parsed(Watching, payload, node):
                     bridge.submit(partial(bridge.engine.advisories.watching, watching, node, now))
+            case ["nodes", node, "patients"] if node in site.layout.nodes:
+                if patients := _parsed(PatientList, payload, node):
+                    bridge.feed.patients[node] = now.monotonic_s, patients
             case [("models" | "runs") as word, task]:
                 shelve(site, word, task, payload)
             case ["simulator", "tags"]:

@@ -2,14 +2,18 @@
 
 import hashlib
 import sqlite3
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from mibes.records import MAX_TAG
 
 Watched = Literal["fall", "vitals"]
-Trouble = Literal["no-model", "bad-model", "disk"]
+Trouble = Literal["no-model", "bad-model", "disk", "refused"]
+Urgency = Literal["routine", "watch", "urgent"]
+Text = Annotated[str, Field(min_length=1, max_length=64)]
+
+MAX_PATIENTS = 1000  # on the console, from each node
 
 
 class Advisory(BaseModel):
@@ -17,7 +21,15 @@ class Advisory(BaseModel):
 
     kind: Watched
     time_ms: int = Field(ge=0, lt=2**53)  # source time
-    tag: Annotated[int, Field(ge=0, le=MAX_TAG)]
+    tag: Annotated[int, Field(ge=0, le=MAX_TAG)] | None = None
+    patient: Text | None = None
+    bed: Text | None = None
+
+    @model_validator(mode="after")
+    def _names_someone(self) -> Self:
+        if (self.tag if self.kind == "fall" else self.patient) is None:
+            raise ValueError("a fall needs a tag, and vitals a patient")
+        return self
 
     @property
     def id(self) -> str:
@@ -29,6 +41,24 @@ class Watching(BaseModel):
 
     since: str = Field(max_length=64)  # changes whenever the node may have missed messages
     troubles: dict[Watched, Trouble] = {}
+
+
+class PatientScore(BaseModel):
+    patient: Text
+    bed: Text | None
+    urgency: Urgency | None  # None without a model
+    risks: list[Annotated[float, Field(ge=0, le=1)]] = Field(max_length=48)  # hour by hour, up to the latest
+    news2: int = Field(ge=0, le=20)
+    latest_ms: int = Field(ge=0, lt=2**53)
+
+    @property
+    def rank(self) -> tuple[int, float, int]:
+        return ["urgent", "watch", None, "routine"].index(self.urgency), -sum(self.risks[-1:]), -self.news2
+
+
+class PatientList(BaseModel):
+    patients: list[PatientScore] = Field(max_length=MAX_PATIENTS)
+    set_aside: int  # values, since the node started
 
 
 class Outbox:

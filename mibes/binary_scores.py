@@ -33,7 +33,15 @@ def metrics(counts: NDArray[np.float64]) -> dict[str, float]:
         "mcc": (tp * tn - fp * fn) / spread if spread else 0.0,
     }
     if tp + fn and tn + fp:
-        negatives, positives = counts.reshape(2, BINS)
-        outranked = np.cumsum(negatives) - negatives / 2
-        scores["auroc"] = float(positives @ outranked) / ((tp + fn) * (tn + fp))
+        scores["auroc"] = outranking(*counts.reshape(2, BINS)) / ((tp + fn) * (tn + fp))
     return scores
+
+
+def outranking(negatives: NDArray[np.float64], positives: NDArray[np.float64]) -> float:
+    """From histograms in rising order: the pairs in which the positive scores higher. A tie is half of one."""
+    return float(positives @ (np.cumsum(negatives) - negatives / 2))
+
+
+def average_precision(negatives: NDArray[np.float64], positives: NDArray[np.float64]) -> float:
+    found, flagged = np.cumsum(positives[::-1]), np.cumsum((positives + negatives)[::-1])
+    return float(positives[::-1] @ (found / np.maximum(flagged, 1e-9)) / max(found[-1], 1e-9))

@@ -1,6 +1,7 @@
 """The shape of a ward: its anchors, rooms and nodes. It holds no records, so the server may know it."""
 
 import re
+import zlib
 from collections.abc import Collection
 from functools import cached_property
 
@@ -103,3 +104,8 @@ def zone_of(node: str) -> str:
 def zone_word(name: str) -> str:
     """Any name as a zone's name, which must be safe in a path and a topic."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name).strip("_-")[:32] or "zone"
+
+
+def distinct_word(name: str) -> str:
+    """As `zone_word`, but names in another script do not all become the same."""
+    return zone_word(name) + ("" if name.isascii() else f"_{zlib.crc32(name.casefold().encode()):08x}"[:7])

@@ -26,5 +26,6 @@ SHORTAGES: dict[Shortage, str] = {
     ),
     "no-door": "has no labelled walk past a door of its own",
     "no-verdicts": "has nothing that staff have given a verdict on",
+    "no-outcomes": "has no patient whose outcome is known",
     "all-held-out": "has only records that are held back for scoring",
 }

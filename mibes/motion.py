@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from mibes import cells
 from mibes.errors import MibesError
-from mibes.layout import zone_word
+from mibes.layout import distinct_word
 from mibes.tables import Column, folder_table
 from mibes.times import UNIX_FROM_S, UNIX_UNTIL_S, require_times
 
@@ -143,7 +143,7 @@ def _read_labels(
 ) -> dict[str, TrialLabel]:
     labels: dict[str, TrialLabel] = {}
     for table in folder_table(folder, "trials", TRIALS):
-        homes = table.parse("zone", lambda text, column: text and zones(zone_word(text), column))
+        homes = table.parse("zone", lambda text, column: text and zones(distinct_word(text), column))
         found = map(
             TrialLabel, table.parse("person", people), map(bool, table.parse("fall", cells.flag)), homes
         )

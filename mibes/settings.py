@@ -31,6 +31,7 @@ class Settings(BaseModel):
     batch: int = Field(64, ge=1, le=65536)
     learning_rate: float = Field(5e-4, gt=0)
     final_rate_share: float = Field(1.0, ge=0, le=1)  # of the learning rate, left by the last round
+    weight_decay: float = Field(0.0, ge=0, le=10)  # decoupled, as in AdamW
     clip_norm: float = Field(1.0, gt=0)
     proximal_mu: float = Field(0.001, ge=0)
     focal_alpha: float = Field(0.75, gt=0, lt=1)  # the weight of the positive class, where there are two

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, Va
 
 from mibes import cells
 from mibes.errors import MibesError, explain
-from mibes.layout import MAX_ANCHORS, MAX_DOORS, MAX_ROOMS, Anchor, Door, Layout
+from mibes.layout import MAX_ANCHORS, MAX_DOORS, MAX_NODES, MAX_ROOMS, Anchor, Door, Layout
 from mibes.records import MAX_TAG
 from mibes.topics import Topics
 
@@ -33,6 +33,20 @@ class Section(BaseModel):
 
 class ZoneSection(Section):
     rooms: list[Name] = []
+    nodes: list[Word] = []  # that need no anchor, such as a hospital's ICUs
+
+
+class VitalsSection(Section):
+    """One node's thresholds, as risks, in place of those that the model came with."""
+
+    watch: float = Field(gt=0, le=1)
+    urgent: float = Field(gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.watch > self.urgent:
+            raise ValueError("watch cannot be above urgent")
+        return self
 
 
 class AnchorSection(Section):
@@ -142,13 +156,28 @@ class SiteFile(Section):
     broker: BrokerSection | None = None
     server: ServerSection = ServerSection()
     zones: dict[Word, ZoneSection] = Field(min_length=1)
-    anchors: dict[Name, AnchorSection] = Field(min_length=1, max_length=MAX_ANCHORS)
+    anchors: dict[Name, AnchorSection] = Field({}, max_length=MAX_ANCHORS)
+    vitals: dict[str, VitalsSection] = {}  # by node
     doors: dict[Word, DoorSection] = Field({}, max_length=MAX_DOORS)
     tags: dict[Annotated[int, Field(ge=0, le=MAX_TAG)], TagSection] = Field({}, max_length=1000)
 
     @property
     def rooms(self) -> list[str]:
         return [room for zone in self.zones.values() for room in zone.rooms]
+
+    @property
+    def layout(self) -> Layout:
+        anchors = (
+            Anchor(
+                name=name,
+                node=f"{anchor.zone}.{anchor.node}" if anchor.node else anchor.zone,
+                room=anchor.room,
+            )
+            for name, anchor in sorted(self.anchors.items())
+        )
+        doors = tuple(door.named(name) for name, door in sorted(self.doors.items()))
+        bare = tuple(f"{name}.{node}" for name, zone in self.zones.items() for node in zone.nodes)
+        return Layout(anchors=tuple(anchors), rooms=tuple(sorted(self.rooms)), doors=doors, bare_nodes=bare)
 
     @model_validator(mode="after")
     def _hangs_together(self) -> Self:
@@ -177,8 +206,15 @@ class SiteFile(Section):
         for name, door in self.doors.items():
             if flaw := door.named(name).flaw(self.anchors, self.rooms):
                 raise ValueError(f"doors.{name}: {flaw}")
-        if bare := set(self.zones) - {anchor.zone for anchor in self.anchors.values()}:
-            raise ValueError(f"zone {min(bare)!r} has no anchor")
+        nodes = self.layout.nodes
+        if len(nodes) > MAX_NODES or len({node.casefold() for node in nodes}) < len(nodes):
+            raise ValueError(
+                f"a site may have up to {MAX_NODES} nodes, whose names differ by more than letter case"
+            )
+        if bare := set(self.zones) - set(self.layout.zones):
+            raise ValueError(f"zone {min(bare)!r} has no anchor, and no `nodes`")
+        if strangers := self.vitals.keys() - nodes:
+            raise ValueError(f"vitals: unknown node {min(strangers)!r}; use one of {', '.join(nodes)}")
         return self
 
 
@@ -189,16 +225,7 @@ class Site:
 
     @cached_property
     def layout(self) -> Layout:
-        anchors = (
-            Anchor(
-                name=name,
-                node=f"{anchor.zone}.{anchor.node}" if anchor.node else anchor.zone,
-                room=anchor.room,
-            )
-            for name, anchor in sorted(self.file.anchors.items())
-        )
-        doors = tuple(door.named(name) for name, door in sorted(self.file.doors.items()))
-        return Layout(anchors=tuple(anchors), rooms=tuple(sorted(self.file.rooms)), doors=doors)
+        return self.file.layout
 
     @property
     def watched(self) -> list[str]:

@@ -11,6 +11,7 @@ from mibes.advisories import Outbox
 from mibes.clips import Clips
 from mibes.database import Database
 from mibes.deliveries import Delivery
+from mibes.patients import Patients
 from mibes.records import Label, Reading, Window
 from mibes.zoning import CONTEXT_MS
 
@@ -37,7 +38,16 @@ MIGRATIONS = (
         tag INTEGER NOT NULL, time_ms INTEGER NOT NULL, fall INTEGER NOT NULL, entered_ms INTEGER NOT NULL,
         PRIMARY KEY (tag, time_ms)
     ) WITHOUT ROWID;
-    CREATE TABLE advisories (id TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID
+    CREATE TABLE advisories (id TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID;
+    CREATE TABLE patients (
+        id TEXT PRIMARY KEY COLLATE NOCASE, age REAL, male INTEGER, bed TEXT, bed_ms INTEGER NOT NULL DEFAULT 0,
+        sepsis INTEGER, onset_ms INTEGER, outcome_ms INTEGER NOT NULL DEFAULT 0,
+        heard_ms INTEGER NOT NULL, latest_ms INTEGER NOT NULL DEFAULT 0, discharged_ms INTEGER NOT NULL DEFAULT 0,
+        urgent_hour INTEGER
+    ) WITHOUT ROWID;
+    CREATE TABLE hours (
+        patient TEXT NOT NULL COLLATE NOCASE, hour INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (patient, hour)
+    ) WITHOUT ROWID
     """,
 )
 # Steps from tag to tag through the primary key, where GROUP BY would read every row.
@@ -54,6 +64,7 @@ class ZoneStore(Database):
         super().__init__(path, MIGRATIONS)
         self.node = path.stem
         self.clips, self.outbox = Clips(self._database), Outbox(self._database)
+        self.patients = Patients(self._database)
 
     def add(self, delivery: Delivery) -> None:
         """All of it or none, in any order, any number of times."""
@@ -80,6 +91,7 @@ class ZoneStore(Database):
         Age counts from the store's newest window where that is earlier, so a wrong clock cannot empty it.
         """
         self.clips.expire(keep_days, now_ms)
+        self.patients.expire(keep_days, now_ms)
         newest = self._database.execute(NEWEST_BY_TAG).fetchall()
         before_ms = min(now_ms, max((time_ms for _, time_ms in newest), default=0)) - keep_days * 86_400_000
         for tag, _ in newest:

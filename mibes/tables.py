@@ -157,6 +157,7 @@ class _Reader:
         self._numeric = any(column.numeric and column.required for column in columns)
         self._usual = self._places = {column.name: place for place, column in enumerate(columns)}
         self._width, self._least = len(columns), sum(column.required for column in columns)
+        self._required = self._least
         self._headings: dict[str, str] = {}
         self._delimiter, self._next_line, self._started = "", 1, False
 
@@ -182,7 +183,7 @@ class _Reader:
             if not has_number and _is_header(cells, self._names):
                 self._keep(rows, table)
                 self._take_header(at, cells, table)
-            elif filled < 2 or (
+            elif filled < self._fewest or (
                 self._numeric and not (has_number and (self._started or self._is_row(cells)))
             ):
                 if self._started:
@@ -193,6 +194,9 @@ class _Reader:
             elif len(cells) < self._least or any(cells[self._width :]) or len(line) > MAX_LINE:
                 expected = self._least if len(cells) < self._least else self._width
                 cause = f"has {len(cells)} fields where {expected} are expected"
+                table.rejected.append(Problem(at, "field_count", f"{cause}, left out: {quoted(line)}"))
+            elif line.count('"') % 2 and len(cells) < len(self._headings):
+                cause = "has a line break inside a cell, or a stray quote"
                 table.rejected.append(Problem(at, "field_count", f"{cause}, left out: {quoted(line)}"))
             else:
                 table.lines.append(at)
@@ -214,6 +218,11 @@ class _Reader:
                 f"{self._path}:{first.line}: {first.detail}. No row was found: expected CSV, saved as UTF-8, "
                 f"with the columns {expected}."
             )
+
+    @property
+    def _fewest(self) -> int:
+        """Filled cells in a row. One alone is a title or noise, unless a header says that the rest may be blank."""
+        return min(2, self._required) if self._headings else 2
 
     def _is_row(self, cells: list[str]) -> bool:
         """A title may well hold one number, so a table without a header starts at a line with more."""

@@ -105,6 +105,8 @@ def train_locally(
                 )  # the slope of mu/2 * |w - centre|^2
             if (norm := math.sqrt(gradient.dot(gradient))) > settings.clip_norm:
                 gradient.mul_(settings.clip_norm / norm)
+            if settings.weight_decay:
+                flat.mul_(1 - rate * cosine(progress) * settings.weight_decay)
             optimiser.step(rate * cosine(progress))
             losses.append(loss)
             if (

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
@@ -12,6 +13,9 @@ from mibes.runs import Run
 from mibes.tasks import get_task
 from mibes_lab.pages import figure, heading
 from mibes_lab.results import Findings
+
+if TYPE_CHECKING:
+    from mibes_lab.tuning.running import Tried
 
 terminal = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 say = terminal.print
@@ -86,3 +90,18 @@ def show_result(result: Findings, out: Path) -> None:
     for line in result.findings + result.notes:
         say(line)
     say(f"Report: {(out / 'report.html').resolve()}")
+
+
+def show_tuning(defaults: "Tried", best: "Tried", metric: str) -> None:
+    table = Table("", "Default", "Best", box=None)
+    for name, value in best.settings.items():
+        table.add_row(name, f"{defaults.settings[name]:g}", f"{value:g}")
+    table.add_row(
+        f"Validation {heading(metric)}",
+        *(figure(run.score, metric) for run in (defaults, best)),
+        style="bold",
+    )
+    say(table)
+    say(
+        "The best of many short runs is flattered by luck. `train` scores it on groups that tuning never saw."
+    )

@@ -33,6 +33,7 @@ def about(
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     handler = logging.StreamHandler()
     if sys.argv[1:2] in (["bridge"], ["node"], ["server"]):
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))

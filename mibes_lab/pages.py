@@ -12,6 +12,7 @@ PERCENTAGES = {
     "sensitivity",
     "specificity",
     "balanced_accuracy",
+    "false_share",
 }
 INITIALS = {"mcc", "auroc", "auprc", "f1"}
 COUNTS = {"crossings", "crossings_found", "falls"}
@@ -25,7 +26,7 @@ def figure(value: float | None, metric: str) -> str:
         return f"{value:.1%}"
     if metric in COUNTS:
         return f"{value:.0f}"
-    return f"{value:.1f}" if "_per_" in metric or metric.endswith("_s") else f"{value:.3f}"
+    return f"{value:.1f}" if metric.endswith(("_per_hour", "_s")) else f"{value:.3f}"
 
 
 def heading(metric: str) -> str:

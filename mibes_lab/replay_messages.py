@@ -1,5 +1,6 @@
-"""Play files as the messages that a wearable's gateway would publish."""
+"""Play files as the messages that a wearable's gateway or a bedside monitor would publish."""
 
+import json
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,11 +8,15 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from mibes.advisories import MAX_PATIENTS
 from mibes.errors import MibesError
 from mibes.links import open_link
+from mibes.measures import MEASURES
 from mibes.motion import MAX_MESSAGE_SAMPLES, MotionMessage, read_trials
+from mibes.patients import HOUR_MS
 from mibes.site import Site
 from mibes.tasks.fall.impacts import SAME_FALL_S
+from mibes.tasks.vitals.files import gather
 from mibes.times import UNIX_FROM_S
 
 T = TypeVar("T")
@@ -42,6 +47,42 @@ def motion_messages(site: Site, folder: Path, tag: int, only: Sequence[str], sta
             messages.append(Message(cursor_s + since_s[rows[-1]], site.topics.of("motion", tag), payload))
         cursor_s += since_s[-1] + SAME_FALL_S
     return messages
+
+
+def vitals_messages(site: Site, path: Path, only: Sequence[str], now_ms: int) -> list[Message]:
+    """The stays all begin together, so long ago that the longest ends with the last whole hour.
+
+    A patient goes to the node of their own site if there is one, and otherwise to the first.
+    """
+    _require(site, "vitals")
+    cohort, nodes = gather([path]).cohort(), {node.casefold(): node for node in site.layout.nodes}
+    places = _chosen({patient.name: place for place, patient in enumerate(cohort.patients)}, only, "patient")
+    if len(places) > MAX_PATIENTS:
+        raise MibesError(
+            f"{path}: has {len(places):,} patients, and a replay may have {MAX_PATIENTS:,}. Pick some with --only."
+        )
+    messages, first_hour = [], now_ms // HOUR_MS - int(cohort.lengths[places].max()) + 1
+    for place in places:
+        patient, rows = cohort.patients[place], cohort.rows[cohort.starts[place] :][: cohort.lengths[place]]
+        topic = site.topics.to_node(nodes.get(patient.node.casefold(), site.layout.nodes[0]), "vitals")
+        facts = {
+            name: fact for name, fact in (("age", patient.age), ("male", patient.male)) if not np.isnan(fact)
+        }
+        for hour, row in enumerate(rows):
+            body = {"patient_id": patient.name, "time_ms": (first_hour + hour) * HOUR_MS, **facts}
+            body |= {
+                MEASURES[at].name: round(float(row["value"][at]), 4)
+                for at in np.flatnonzero(row["since_h"] == 0)
+            }
+            if hour == len(rows) - 1 and not np.isnan(to_onset_h := float(row["to_onset_h"])):
+                onset = (
+                    {"onset_ms": round((first_hour + hour + to_onset_h) * HOUR_MS)}
+                    if np.isfinite(to_onset_h)
+                    else {}
+                )
+                body |= {"sepsis": bool(onset), **onset}
+            messages.append(Message(3600 * hour, topic, json.dumps(body).encode()))
+    return sorted(messages)
 
 
 def publish(site: Site, messages: Iterable[Message], speed: float) -> None:

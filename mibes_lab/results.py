@@ -55,6 +55,7 @@ class Result(Findings):
     audit: list[ColumnAudit] | None = None  # None where the records never left the nodes
     refit: bool = False
     presplit: bool = False
+    data_notes: tuple[str, ...] = ()
 
     @classmethod
     def of_live_run(cls, run: Run) -> "Result":
@@ -65,7 +66,7 @@ class Result(Findings):
     def notes(self) -> list[str]:
         plan = plan_from_dict(self.run.plan)
         word = get_task(plan.task).group_word
-        notes = []
+        notes = list(self.data_notes)
         if self.run.simulated:
             notes.append(SIMULATED)
         if not self.methods["federated"]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ from server_app.outputs import recorded_run, save_checkpoint, save_model
 from server_app.rounds import State
 
 Metrics = dict[str, float]
+MOST_COPIED_BYTES = 2**27  # a worker needs its own copy of the records, so larger ones wait their turn here
 
 
 def train(
@@ -41,7 +43,7 @@ def train(
     """With no groups named, the last fifth gives the scores, and the released model then learns from all."""
     task = get_task(task_name)
     dataset = task.read(paths)
-    plan = Plan(task_name, dataset.layout, settings, hold_out=_held_back(dataset, hold_out, task.group_word))
+    plan = Plan(task_name, dataset.layout, settings, hold_out=held_back(dataset, hold_out, task.group_word))
     refit = bool(plan.hold_out) and not hold_out
 
     def stage(title: str, *, keep: bool) -> Callable[[State], None]:
@@ -62,7 +64,11 @@ def train(
         examples = held_out_examples(dataset, plan)
         tally = task.tally(examples, logits_of(scored, examples), plan)
         result = Result(
-            run, {"federated": task.metrics(tally, plan), **finish()}, refit=refit, presplit=dataset.presplit
+            run,
+            {"federated": task.metrics(tally, plan), **finish()},
+            refit=refit,
+            presplit=dataset.presplit,
+            data_notes=dataset.notes,
         )
     result.confusion = task.confusion(tally, plan).tolist()
     result.audit = audit(task.candidates(dataset.whole, plan))
@@ -91,21 +97,24 @@ def baselines(dataset: Dataset[Any], plan: Plan[Any]) -> Iterator[Callable[[], d
         yield dict
         return
     shares = natural_shares(training, plan)
+    jobs = {
+        "local": partial(local_logits, shares, examples, plan),
+        "pooled": partial(pooled_logits, training, examples, plan, len(shares)),
+    }
     with worker_pool(min(2, max(1, cores() - 1))) as pool:
-        jobs = {
-            "local": pool.submit(local_logits, shares, examples, plan),
-            "pooled": pool.submit(pooled_logits, training, examples, plan, len(shares)),
-        }
+        small = whole.source.nbytes < MOST_COPIED_BYTES
+        answers = {name: pool.submit(job).result if small else job for name, job in jobs.items()}
 
         def finish() -> dict[str, Metrics]:
-            tallies = {name: task.tally(examples, job.result(), plan) for name, job in jobs.items()}
+            tallies = {name: task.tally(examples, logits(), plan) for name, logits in answers.items()}
             tallies = {"rule": task.rule_tally(examples, plan), **tallies}
             return {name: task.metrics(tally, plan) for name, tally in tallies.items()}
 
         yield finish
 
 
-def _held_back(dataset: Dataset[Any], names: Sequence[str], word: str) -> tuple[str, ...] | None:
+def held_back(dataset: Dataset[Any], names: Sequence[str], word: str) -> tuple[str, ...] | None:
+    """The test groups, as `Plan.hold_out` takes them."""
     if dataset.presplit and not names:
         return None
     known = {group.casefold(): group for group in dataset.groups}

@@ -154,6 +154,10 @@ class Ward:
         (self.root / "site.toml").write_text(tomli_w.dumps(self._file))
         self.site = load_site(self.root)
 
+    def keep_only_zones(self, *zones):
+        self._file |= {"zones": {zone: self._file["zones"][zone] for zone in zones}, "anchors": {}}
+        self.change()
+
     def start(self, role, *options):
         self.children.append(
             Child("mibes", role, "--site", self.root, *options, log=self.root / f"{role}.log")

@@ -20,6 +20,8 @@ def test_a_press_appears_sounds_is_acknowledged_and_is_closed(page, ward):
         "OscillatorNode.prototype.start = function (at) { notes++; start.call(this, at); };"
     )
     sign_in(page, ward)
+    for absent in ("Patients", "Record a missed fall…"):  # this site has neither task
+        expect(page.get_by_text(absent, exact=True)).to_be_hidden()
     ward.port.send(b"5000,7,Zone_B,ANCHOR_B,-61,3,1\n5000,8,<b>Annexe</b>,X,-61,3,1\n")
     card = page.locator("#alarm-1")
     expect(card).to_contain_text(

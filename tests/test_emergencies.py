@@ -71,7 +71,7 @@ def test_a_staged_fall_reaches_the_console_and_its_verdict_the_next_training(
             ward.root,
             "--tag",
             1,
-            "--trial",
+            "--only",
             name,
             "--speed",
             0,

@@ -6,16 +6,19 @@ from gateway_bridge.alarms.book import Alarm, Book
 from gateway_bridge.clock import Now
 from gateway_bridge.locating import Locator
 from mibes.advisories import Advisory, Trouble, Watched, Watching
+from mibes.layout import zone_of
 from mibes.records import Verdict
 from mibes.site import Site
 from mibes.tasks.fall.impacts import SAME_FALL_S
 
-REMEMBERED = 64  # for each tag
+REMEMBERED = 64  # for each tag or patient
+MOST_KEYS = 5000
 MOST_CAUSES = 20
 TROUBLES: dict[Trouble, str] = {
     "no-model": "has no {task} model, so it raises no {task} alarms. Release one with `mibes models add`",
     "bad-model": "cannot use its {task} model, so {task} alarms may be missed. See its log",
     "disk": "cannot store what it gets for the {task} task. See its log",
+    "refused": "is refusing some messages for the {task} task. See its log",
 }
 
 
@@ -26,35 +29,46 @@ class Advisories:
         self._seen = dict(saved)  # by key, the source times of its advisories
         self._changed: set[str] = set()
 
-    def take_changes(self) -> dict[str, list[int]]:
+    def take_changes(self) -> dict[str, list[int] | None]:
         changed, self._changed = self._changed, set()
-        return {key: self._seen[key] for key in changed}
+        return {key: self._seen.get(key) for key in changed}
 
     def take(self, advisory: Advisory, node: str, now: Now) -> None:
-        key = f"{advisory.kind}:{advisory.tag}"
-        seen = self._seen.get(key, [])
-        if any(abs(advisory.time_ms - time_ms) < 1000 * SAME_FALL_S for time_ms in seen):
+        key = f"fall:{advisory.tag}" if advisory.kind == "fall" else f"vitals:{node}:{advisory.patient}"
+        if not self._is_news(key, advisory.time_ms):
             return
-        self._seen[key] = [*seen, advisory.time_ms][-REMEMBERED:]
-        self._changed.add(key)
         cause = node, advisory.time_ms
         if alarm := self._book.open.get(key):
             alarm.causes = [*alarm.causes, cause][:MOST_CAUSES]
             self._book.again(alarm, now)
-            return
-        tag, listed = advisory.tag, self._site.file.tags
-        followed = self._locator.tags.get(tag)
-        self._book.raise_(
-            "fall",
-            key,
-            f"{self._site.tag_name(tag)} may have fallen.",
-            now,
-            tag=tag,
-            unknown=bool(listed and tag not in listed),
-            settled_ms=followed and followed.time_ms,
-            causes=[cause],
-            **self._locator.place_of(tag)._asdict(),
-        )
+        elif advisory.kind == "fall" and (tag := advisory.tag) is not None:
+            followed, listed = self._locator.tags.get(tag), self._site.file.tags
+            self._book.raise_(
+                "fall",
+                key,
+                f"{self._site.tag_name(tag)} may have fallen.",
+                now,
+                tag=tag,
+                unknown=bool(listed and tag not in listed),
+                settled_ms=followed and followed.time_ms,
+                causes=[cause],
+                **self._locator.place_of(tag)._asdict(),
+            )
+        else:
+            text = f"Patient {advisory.patient} is at raised risk of sepsis."
+            room = ", ".join(filter(None, [node, advisory.bed]))
+            self._book.raise_("vitals", key, text, now, zone=zone_of(node), room=room, causes=[cause])
+
+    def _is_news(self, key: str, time_ms: int) -> bool:
+        seen = self._seen.get(key, [])
+        if any(abs(time_ms - earlier_ms) < 1000 * SAME_FALL_S for earlier_ms in seen):
+            return False
+        if len(self._seen) >= MOST_KEYS:
+            del self._seen[oldest := min(self._seen, key=lambda other: self._seen[other][-1])]
+            self._changed.add(oldest)
+        self._seen[key] = [*seen, time_ms][-REMEMBERED:]
+        self._changed.add(key)
+        return True
 
     def watching(self, beat: Watching, node: str, now: Now) -> None:
         self.since[node] = beat.since

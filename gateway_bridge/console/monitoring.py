@@ -50,7 +50,7 @@ class _Collector:
         yield GaugeMetricFamily(
             "mibes_room_model_in_use", "0 while the rule answers", bool(self._bridge.engine.locator.model)
         )
-        kinds = get_args(Kind)
+        kinds = [kind for kind in get_args(Kind) if kind != "vitals" or kind in self._bridge.site.watched]
         for family, values in (
             (
                 CounterMetricFamily("mibes_lines_rejected", "Lines skipped", labels=["reason"]),

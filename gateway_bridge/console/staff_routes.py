@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
 
-from fastapi import APIRouter, Depends, Request
+from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.responses import StreamingResponse
 from pydantic import AwareDatetime, BaseModel, Field
 
@@ -18,6 +18,7 @@ from gateway_bridge.console.access import Staff, TheBridge, current_login, staff
 from mibes.pacing import Every
 from mibes.records import MAX_TAG
 
+STALE_S = 10
 GONE_S = 3600  # a tag that is not listed leaves the ward page after this long
 
 router = APIRouter(prefix="/api", dependencies=[Depends(staff)])
@@ -116,6 +117,26 @@ def _ward(bridge: Bridge, now: Now) -> dict[str, Any]:
         "wearables": {tag: site.tag_name(tag) for tag in sorted({*site.file.tags, *engine.health.wearables})},
         "devices": engine.health.view(now),
         "simulator": simulated_tags if now.monotonic_s - simulated_s < 5 else [],
+    }
+
+
+@router.get("/patients")
+def patients(bridge: TheBridge) -> dict[str, Any]:
+    if "vitals" not in bridge.site.watched:
+        raise HTTPException(404, "This site does not have the vitals task.")
+    now, lists = Now.read(), dict(bridge.feed.patients)
+    scored = [(score, node, at_s) for node, (at_s, listed) in lists.items() for score in listed.patients]
+    return {
+        "patients": [
+            score.model_dump()
+            | {
+                "node": node,
+                "quiet_s": max(0, round(now.utc_s - score.latest_ms / 1000)),
+                "stale": now.monotonic_s - at_s > STALE_S,
+            }
+            for score, node, at_s in sorted(scored, key=lambda entry: entry[0].rank)
+        ],
+        "set_aside": sum(listed.set_aside for _, listed in lists.values()),
     }
 
 

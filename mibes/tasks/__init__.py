@@ -24,6 +24,7 @@ TASKS = {
     "status": Entry("mibes.tasks.status.task:StatusTask", "mibes.tasks.status.networks:NETWORKS"),
     "fall": Entry("mibes.tasks.fall.task:FallTask", "mibes.tasks.fall.networks:NETWORKS"),
     "door": Entry("mibes.tasks.door.task:DoorTask", "mibes.tasks.door.networks:NETWORKS"),
+    "vitals": Entry("mibes.tasks.vitals.task:VitalsTask", "mibes.tasks.vitals.networks:NETWORKS"),
 }
 
 

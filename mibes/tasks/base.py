@@ -18,7 +18,9 @@ R = TypeVar("R")  # the task's own form of records
 Inputs = NDArray[np.float32]
 Tally = NDArray[np.float64]
 Scorer = Callable[[Inputs], NDArray[np.float32]]  # a batch of inputs to its logits
-Shortage = Literal["no-records", "no-labels", "seven-columns", "no-door", "no-verdicts", "all-held-out"]
+Shortage = Literal[
+    "no-records", "no-labels", "seven-columns", "no-door", "no-verdicts", "no-outcomes", "all-held-out"
+]
 
 SCORING_BATCH = 1024
 
@@ -33,6 +35,7 @@ class Dataset(Generic[R]):
     groups: list[str]  # oldest first
     simulated: bool
     presplit: bool = False  # `parts_of` says which groups are for testing, so no group needs to be named
+    notes: tuple[str, ...] = ()  # for reports
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,24 @@ class Verdicts(NamedTuple):
     truth: NDArray[np.int64]
     answer: NDArray[np.int64]
     scores: NDArray[np.float32] | None = None  # one for the positive class, or a column for each class
+
+
+class Range(NamedTuple):
+    """The values that `mibes tune` may give a setting."""
+
+    low: float
+    high: float
+    log: bool = False
+    whole: bool = False
+
+    def at(self, share: float) -> float:
+        """To three figures, so that what is written for people is exactly what was tried."""
+        value = (
+            self.low * (self.high / self.low) ** share
+            if self.log
+            else self.low + share * (self.high - self.low)
+        )
+        return round(value) if self.whole else float(f"{value:.3g}")
 
 
 class Parts(NamedTuple):
@@ -76,6 +97,7 @@ class Task(ABC, Generic[S, R]):
     recall: ClassVar[str]  # this task's name for recall
     quick: ClassVar[Mapping[str, Any]]  # settings for `study --quick`
     variants: ClassVar[Mapping[str, Mapping[str, Any]]]  # other inputs or networks that a study tries
+    space: ClassVar[Mapping[str, Range]]  # what `mibes tune` searches
     rare_events: ClassVar[str] = ""  # what a run of severe examples is called, if a study may make them rarer
     warm_start: ClassVar[bool] = False  # a site's run goes on from its model in use, as it has few labels
     caveat: ClassVar[str] = ""  # for every report

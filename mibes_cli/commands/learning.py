@@ -2,6 +2,7 @@
 
 import csv
 import sys
+from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated
 
@@ -10,11 +11,15 @@ from typer import Argument, Option, Typer
 from mibes.errors import MibesError
 from mibes_cli.commands.options import (
     DataOption,
+    HoldOutOption,
     RoundsOption,
     SeedOption,
     SetOption,
+    SettingsFile,
     TaskArgument,
+    WorkersOption,
     changed_settings,
+    saved_settings,
 )
 
 app = Typer()
@@ -42,13 +47,12 @@ def train(
     data: DataOption = [],  # noqa: B006 (typer copies it)
     site: Annotated[Path | None, Option(metavar="SITE", help="Train on this site's live federation.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="For the model and its report.")] = None,
-    hold_out: Annotated[
-        list[str] | None, Option(metavar="GROUP", help="A walk or person to test on.")
-    ] = None,
+    hold_out: HoldOutOption = None,
     strategy: Annotated[str | None, Option(help="fedavg, fedprox, hier-fl or sa-hfl, the default.")] = None,
     rounds: RoundsOption = None,
     seed: SeedOption = None,
     settings: SetOption = None,
+    saved: SettingsFile = None,
 ) -> None:
     """Train a task by federation: on files in this process, or on a site's nodes."""
     from mibes.tasks import make_settings
@@ -56,7 +60,9 @@ def train(
     if bool(data) == (site is not None):
         raise MibesError("Give either --data or --site.")
     task = task.lower()
-    changes = changed_settings(settings, strategy=strategy, rounds=rounds, seed=seed)
+    changes = saved_settings(saved, task) | changed_settings(
+        settings, strategy=strategy, rounds=rounds, seed=seed
+    )
     checked = make_settings(task, changes)
 
     from mibes_cli.display import RoundPrinter, show_result
@@ -104,17 +110,18 @@ def study(
         float,
         Option("--rare-falls", metavar="SHARE", min=0.01, max=1, help="Train on this share of the falls."),
     ] = 1,
-    workers: Annotated[int | None, Option(min=1, max=256, help="The default is one for each core.")] = None,
+    workers: WorkersOption = None,
     rounds: RoundsOption = None,
     seed: SeedOption = None,
     settings: SetOption = None,
+    saved: SettingsFile = None,
 ) -> None:
     """Compare methods by cross-validation, with sweeps, statistics and a leak audit."""
     from mibes_cli.display import progress_bar, show_result
     from mibes_lab.study.design import Design
     from mibes_lab.study.running import run_study
 
-    changes = changed_settings(settings, rounds=rounds, seed=seed)
+    changes = saved_settings(saved, task.lower()) | changed_settings(settings, rounds=rounds, seed=seed)
     chosen = tuple(only or ()), tuple(method or ())
     design = Design(
         task.lower(), tuple(data), changes, quick, split, partition, packet_loss, *chosen, falls_kept
@@ -123,6 +130,32 @@ def study(
     with progress_bar() as on_progress:
         result = run_study(design, out, workers, on_progress)
     show_result(result, out)
+
+
+@app.command()
+def tune(
+    task: TaskArgument,
+    data: DataOption,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Run again with the same one to resume.")] = None,
+    budget: Annotated[int, Option(min=1, max=100_000, help="How many short runs to make.")] = 60,
+    herd: Annotated[int, Option(min=4, max=1000, help="The number of deer.")] = 12,
+    hold_out: HoldOutOption = None,
+    workers: WorkersOption = None,
+    seed: SeedOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Search for a task's settings with the Red Deer Algorithm. What --set names is kept, and not searched."""
+    from mibes.tasks import get_task
+    from mibes_cli.display import progress_bar, show_tuning
+    from mibes_lab.tuning import running
+
+    fixed = changed_settings(settings, seed=seed)
+    tuning = running.Tuning(task.lower(), tuple(data), fixed, tuple(hold_out or ()), budget, herd)
+    out = out or Path("out") / f"{tuning.task}-tuning"
+    with progress_bar() as on_progress:
+        tried = running.tune(tuning, out, workers, on_progress)
+    show_tuning(tried[0], running.best_of(tried), get_task(tuning.task).compared)
+    print(f"Train with them: mibes train {tuning.task} --data PATH --settings {out / running.SETTINGS_FILE}")
 
 
 @app.command()
@@ -136,7 +169,8 @@ def predict(
 
     model = Model(folder)
     task = get_task(model.plan.task)
-    rows = [[for_spreadsheet(cell) for cell in row] for row in task.predict(data, model.plan, model.score)]
+    rows = ([for_spreadsheet(cell) for cell in row] for row in task.predict(data, model.plan, model.score))
+    first = list(islice(rows, 1))  # the data has been read by now, so bad input prints nothing
     if model.about["simulated"]:
         print("This model was trained on simulated data.", file=sys.stderr)
-    csv.writer(sys.stdout, lineterminator="\n").writerows([task.predict_columns, *rows])
+    csv.writer(sys.stdout, lineterminator="\n").writerows(chain([task.predict_columns], first, rows))

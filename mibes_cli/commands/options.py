@@ -22,6 +22,24 @@ SetOption = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="A setting from docs/training.md. May be repeated."),
 ]
+SettingsFile = Annotated[Path | None, Option("--settings", metavar="FILE", help="What `mibes tune` wrote.")]
+HoldOutOption = Annotated[list[str] | None, Option(metavar="GROUP", help="A walk or person to test on.")]
+WorkersOption = Annotated[int | None, Option(min=1, max=256, help="The default is one for each core.")]
+
+
+def saved_settings(path: Path | None, task: str) -> dict[str, Any]:
+    if path is None:
+        return {}
+    path = path / "settings.toml" if path.is_dir() else path
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise MibesError(f"{path}: {error}") from None
+    if (version := settings.pop("version", 1)) != 1:
+        raise MibesError(f"{path}: is in format {version!r}, and this MIBES reads format 1.")
+    if (theirs := settings.pop("task", task)) != task:
+        raise MibesError(f"{path}: holds settings for {theirs}, not for {task}.")
+    return settings
 
 
 def changed_settings(pairs: Sequence[str] | None, **named: object) -> dict[str, Any]:

@@ -38,9 +38,11 @@ def inspect(file: Path, as_json: JsonOption = False) -> None:
 @app.command()
 def simulate(
     out: Annotated[Path, Argument(help="A folder, for a recording; or FILE.csv, for a gateway's log.")],
-    task: Annotated[str, Option(help="room; door, for a ward with an exit; or fall.")] = "room",
+    task: Annotated[str, Option(help="room; door, for a ward with an exit; fall; or vitals.")] = "room",
     seed: Annotated[int, Option(min=0)] = 42,
-    people: Annotated[int | None, Option(min=1, max=20_000, help="For fall. The default is 20.")] = None,
+    people: Annotated[
+        int | None, Option(min=1, max=20_000, help="The default is 20 for fall, and 1,000 for vitals.")
+    ] = None,
     walks: Annotated[int, Option(min=1, max=200, help="One resident each.")] = 6,
     minutes: Annotated[float, Option(min=0.5, max=1440, help="The length of a walk.")] = 15,
     loss: Annotated[float, Option(min=0, max=0.9, help="The share of adverts that an anchor misses.")] = 0.2,
@@ -52,6 +54,7 @@ def simulate(
     from mibes.tasks import TASKS
     from mibes_lab import simulate as simulation
     from mibes_lab.simulate_falls import simulate_trials, write_trials
+    from mibes_lab.simulate_vitals import write_stays
     from mibes_lab.ward.floor import WARD, WARD_WITH_EXIT
 
     if walks * minutes > 30_000:
@@ -71,6 +74,8 @@ def simulate(
             )
         case "fall":
             write_trials(out, simulate_trials(seed, people or 20))
+        case "vitals":
+            write_stays(out, seed, people or 1000)
         case _:
             raise MibesError(f"There is no task {task!r}. Use one of: {', '.join(TASKS)}.")
     print(f"Wrote simulated data to {out}.")
@@ -78,15 +83,20 @@ def simulate(
 
 @app.command()
 def replay(
-    data: Annotated[Path, Argument(help="A recording, a saved gateway CSV, or a folder of motion.")],
+    data: Annotated[
+        Path, Argument(help="A recording, a saved gateway CSV, or a folder of motion or vitals.")
+    ],
     port: Annotated[
         str | None,
         Option(help="For radio: a serial device, udp://HOST:PORT, or a new path to be a pseudo-terminal."),
     ] = None,
-    site: Annotated[Path | None, Option(metavar="SITE", help="For motion, which goes by message.")] = None,
+    site: Annotated[
+        Path | None,
+        Option(metavar="SITE", envvar="MIBES_SITE", help="For motion and vitals, which go by message."),
+    ] = None,
     tag: Annotated[int, Option(min=0, max=65535, help="Who wears the motion.")] = 1,
     only: Annotated[
-        list[str] | None, Option("--only", "--trial", metavar="NAME", help="Play just this trial.")
+        list[str] | None, Option("--only", metavar="NAME", help="Play just this trial or patient.")
     ] = None,
     speed: Annotated[float, Option(min=0, help="1 is real time, and 0 as fast as the port goes.")] = 1,
     start: Annotated[
@@ -95,20 +105,28 @@ def replay(
     baud: int = 115200,
 ) -> None:
     """Play data to a bridge, as a gateway would send it."""
+    from mibes.simulated import is_simulated
     from mibes.site import load_site
     from mibes.tables import table_paths
     from mibes_lab.replay import open_port, play, windows_of
-    from mibes_lab.replay_messages import motion_messages, publish
+    from mibes_lab.replay_messages import motion_messages, publish, vitals_messages
 
     start_ms = moment_ms(start) if start else int(time.time()) * 1000
-    if data.is_dir() and table_paths(data, "motion", required=False) and not port:
+    if port is None:
+        if not data.is_dir() or table_paths(data, "packets", required=False):
+            raise MibesError(f"{data}: radio needs a --port to be played to. Motion and vitals are folders.")
         loaded = load_site(site or Path())
-        messages = motion_messages(loaded, data, tag, only or (), start_ms)
-        print(f"Playing {len(messages):,} messages to {loaded.root}.", flush=True)
+        if is_simulated(data) and not loaded.file.simulated:
+            raise MibesError("Simulated data belongs in a site that says `simulated = true`.")
+        messages = (
+            motion_messages(loaded, data, tag, only or (), start_ms)
+            if table_paths(data, "motion", required=False)
+            else vitals_messages(loaded, data, only or (), start_ms)
+        )
+        lasting = f", over {messages[-1].due_s / speed:,.0f} s" if speed else ""
+        print(f"Playing {len(messages):,} messages to {loaded.root}{lasting}.", flush=True)
         publish(loaded, messages, speed)
         return
-    if not port:
-        raise MibesError(f"{data}: holds no motion, so it needs a --port to be played to.")
     windows = windows_of(data, start_ms)
     print(f"Playing {len(windows):,} rows to {port}.", flush=True)
     if data.is_dir():

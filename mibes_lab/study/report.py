@@ -71,7 +71,7 @@ class StudyResult(Findings):
             notes.append(
                 f"Training and validation kept {design.events_kept:.0%} of the {self.task.rare_events}s."
             )
-        notes += filter(None, [self.task.caveat])
+        notes += filter(None, [*self._base.dataset.notes, self.task.caveat])
         notes += [NOTHING_SEVERE] * (not self._base.examples.severe.any())
         for words in ("better", "worse", "within noise"):
             if names := [name for name, contrast in self._contrasts.items() if contrast.words == words]:

@@ -1,11 +1,9 @@
 """Run a study's trials on every core, skipping those that are already on disk."""
 
-import hashlib
 import platform
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import as_completed
 from importlib import metadata
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +11,7 @@ import numpy as np
 from mibes.errors import MibesError
 from mibes.tasks import get_task
 from mibes_lab.audit import audit
+from mibes_lab.provenance import code_digest, data_digest
 from mibes_lab.study.design import Design
 from mibes_lab.study.outcomes import Outcome
 from mibes_lab.study.report import StudyResult
@@ -20,17 +19,6 @@ from mibes_lab.study.trials import Trial, forget_data, run_trial, setting
 from mibes_lab.workers import cores, worker_pool
 
 VERSIONED = ("mibes", "flwr", "torch", "numpy", "scipy", "scikit-learn")
-CODE = ("mibes", "client_app", "server_app", "strategies", "mibes_lab")
-
-
-def digest(paths: Iterable[Path], pattern: str = "*") -> str:
-    whole = hashlib.sha256()
-    for path in paths:
-        for inner in sorted(path.glob(pattern)) if path.is_dir() else [path]:
-            if inner.is_file():
-                with inner.open("rb") as file:
-                    whole.update(hashlib.file_digest(file, "sha256").digest())
-    return whole.hexdigest()
 
 
 def run_study(
@@ -47,7 +35,7 @@ def run_study(
         )
     settings = {arm: setting(design, arm) for arms in sections.values() for arm in arms.values()}
     versions = {name: metadata.version(name) for name in VERSIONED} | {"python": platform.python_version()}
-    data_hash, code_hash = digest(design.paths), digest((Path(str(files(name))) for name in CODE), "**/*.py")
+    data_hash, code_hash = data_digest(design.paths), code_digest()
     provenance = f"{design.task} {design.most_folds} {data_hash} {code_hash} {versions}"
     trials = [
         Trial(arm, fold, traced=arm in sections["comparison"].values())

@@ -2,12 +2,13 @@
 import { drawAlarms, drawExtras, where } from "./alarms.js";
 import { drawLearning } from "./learning.js";
 import { $, act, ask, duration, session } from "./page.js";
+import { drawPatients } from "./patients.js";
 import { isBlocked, sound } from "./sound.js";
 import { drawSurvey } from "./survey.js";
 import { drawWard } from "./ward.js";
 
 const STALE_S = 5;
-const PAGES = { alarms: () => ask("ward").then(drawExtras), ward: drawWard, survey: drawSurvey, learning: drawLearning };
+const PAGES = { alarms: () => ask("ward").then(drawExtras), ward: drawWard, patients: drawPatients, survey: drawSurvey, learning: drawLearning };
 
 let alarms = [], feed = null, heardAt = null, watching = false;
 const clocks = () => [performance.now(), Date.now()];
@@ -60,6 +61,7 @@ async function connect() {
     $("#simulated").hidden = !session.simulated;
     $("#person").textContent = session.name;
     for (const link of document.querySelectorAll("[data-admin]")) link.hidden = session.role !== "admin";
+    $('nav a[href="#patients"]').hidden = !session.watched.includes("vitals");
     feed = new EventSource("api/events");
     feed.onmessage = (event) => {
       const known = new Set(alarms.map((alarm) => alarm.id));

@@ -18,7 +18,7 @@ from mibes.plan import Plan
 from mibes.recording import Recording, read_recording, walks_for
 from mibes.settings import Settings
 from mibes.store import ZoneStore
-from mibes.tasks.base import Candidates, Dataset, Inputs, Scorer, Shortage, Tally, Task, Verdicts
+from mibes.tasks.base import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
 from mibes.tasks.door import crossings, features
 from mibes.tracks import PACKETS, Stretch, Track
 
@@ -70,6 +70,15 @@ class DoorTask(Task[DoorSettings, list[Held]]):
         {
             f"the paper's {name}": {**PAPERS_RECIPE, "network": name.lower()}
             for name in ("LSTM", "GRU", "hybrid")
+        }
+    )
+    space = MappingProxyType(
+        {
+            "learning_rate": Range(3e-4, 1e-2, log=True),
+            "crossing_repeats": Range(1, 16, log=True, whole=True),
+            "offset_db": Range(0, 6),
+            "smoothing": Range(0.3, 1),
+            "margin": Range(0.05, 0.45),
         }
     )
     predict_columns = ("walk", "time_s", "door", "inside")

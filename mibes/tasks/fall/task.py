@@ -17,7 +17,7 @@ from mibes.plan import EVERYWHERE, Plan, Thresholds
 from mibes.settings import Settings
 from mibes.simulated import is_simulated
 from mibes.store import ZoneStore
-from mibes.tasks.base import Candidates, Dataset, Inputs, Scorer, Shortage, Tally, Task, Verdicts
+from mibes.tasks.base import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
 from mibes.tasks.fall import features, impacts, scoring
 from mibes.tasks.fall.episodes import LONG_S, Episode, as_dataset, as_examples
 
@@ -55,6 +55,16 @@ class FallTask(Task[FallSettings, list[Episode]]):
     quick = MappingProxyType({"rounds": 5, "epochs": 3, "learning_rate": 3e-3})
     variants = MappingProxyType(
         {"not turned": {"tilt_deg": 0.0}, "daily wear shown once": {"wear_repeats": 1}}
+    )
+    space = MappingProxyType(
+        {
+            "learning_rate": Range(3e-4, 1e-2, log=True),
+            "momentum": Range(0, 0.9),
+            "beta": Range(0, 1),
+            "width": Range(32, 512, log=True, whole=True),
+            "tilt_deg": Range(0, 60),
+            "label_smoothing": Range(0, 0.2),
+        }
     )
     predict_columns = ("trial", "time_s")
 

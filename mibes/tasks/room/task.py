@@ -15,7 +15,7 @@ from mibes.plan import Plan
 from mibes.recording import read_recording, walks_for
 from mibes.settings import Settings
 from mibes.store import ZoneStore
-from mibes.tasks.base import Candidates, Dataset, Inputs, Scorer, Shortage, Tally, Task, Verdicts
+from mibes.tasks.base import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
 from mibes.tasks.room import features
 from mibes.tasks.room.decoding import Decoder, StrongestSignal, softmax
 from mibes.tracks import Stretch
@@ -54,6 +54,17 @@ class RoomTask(Task[RoomSettings, list[Stretch]]):
     quick = MappingProxyType({"rounds": 6, "steps": 80})
     variants = MappingProxyType(
         {"last second only": {"spans_s": (1,)}, "last 10 s only": {"spans_s": (1, 2, 4, 10)}}
+    )
+    space = MappingProxyType(
+        {
+            "learning_rate": Range(3e-4, 1e-2, log=True),
+            "proximal_mu": Range(1e-3, 0.1, log=True),
+            "beta": Range(0, 1),
+            "label_smoothing": Range(0, 0.3),
+            "most_loss": Range(0, 0.8),
+            "smoothing": Range(0.3, 1),
+            "margin": Range(0, 0.7),
+        }
     )
     predict_columns = ("walk", "time_s", "room")
 

@@ -20,7 +20,7 @@ from mibes.records import Window
 from mibes.settings import Settings
 from mibes.simulated import is_simulated
 from mibes.store import ZoneStore
-from mibes.tasks.base import Candidates, Dataset, Inputs, Scorer, Shortage, Tally, Task, Verdicts
+from mibes.tasks.base import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +57,15 @@ class StatusTask(Task[StatusSettings, Rows]):
             "seq alone": {"inputs": "seq"},
             "all but seq": {"inputs": "no-seq"},
             "rssi alone": {"inputs": "rssi"},
+        }
+    )
+    space = MappingProxyType(
+        {
+            "learning_rate": Range(3e-4, 1e-2, log=True),
+            "proximal_mu": Range(1e-4, 0.1, log=True),
+            "beta": Range(0, 1),
+            "focal_alpha": Range(0.25, 0.9),
+            "focal_gamma": Range(0, 4),
         }
     )
     predict_columns = ("row", "probability", "status")

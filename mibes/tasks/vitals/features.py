@@ -1,0 +1,102 @@
+"""What a vitals model sees: the last 12 hours as series, and then context that is not in time order."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mibes.measures import COLUMN, LABS, VITALS, partial_news2
+from mibes.moments import Scale
+from mibes.tasks.vitals.cohort import LABS_KEPT_H, NEVER
+
+Floats = NDArray[np.float32]
+
+HOURS, DAY_H = 12, 24
+LOOK_BACK_H = DAY_H + LABS_KEPT_H
+# Ages are capped, as a long one would tell the model how long the stay has lasted.
+VITALS_STALE_H, LABS_STALE_H = 6, 12
+SIGNS = len(VITALS)
+SERIES = 2 * SIGNS
+SKEWED = np.array([lab.skewed for lab in LABS])
+FARTHEST = 4  # standard deviations
+
+
+class Unscaled(NamedTuple):
+    """NaN is a blank."""
+
+    signs: Floats  # shape (hours, examples, signs), newest first
+    freshness: Floats
+    context: Floats  # it starts with the latest value of each measure
+
+
+def context_count(*, labs: bool) -> int:
+    return 4 + 9 * SIGNS + labs * 5 * len(LABS)
+
+
+def count(*, labs: bool) -> int:
+    return SERIES * HOURS + context_count(labs=labs) + SIGNS + labs * len(LABS)
+
+
+def unscaled(
+    rows: NDArray[np.void], index: NDArray[np.int64], with_labs: NDArray[np.bool_] | None
+) -> Unscaled:
+    """`with_labs` says for which examples the labs are shown. With None they have no columns."""
+    now, back = rows[index], np.arange(DAY_H)[:, None]
+    past = index - np.minimum(back, now["earlier"])  # the first hour stands in for those before it
+    since_h = rows["since_h"][past]
+    since_h[back > now["earlier"]] = NEVER
+    day = rows["value"][:, :SIGNS][past]
+    signs, freshness = day[:HOURS], _freshness(since_h[:HOURS, :, :SIGNS], VITALS_STALE_H)
+    shock_index = now["value"][:, COLUMN["hr"]] / now["value"][:, COLUMN["sbp"]]
+    latest = [signs[0]]
+    others = [
+        np.column_stack(
+            [now["age"].clip(0, 100), now["male"], partial_news2(now["value"]), np.log(shock_index)]
+        ),
+        *(np.fmin.reduce(signs), np.fmax.reduce(signs), _mean(np.abs(signs - _mean(signs)))),
+        *(_mean(day), _mean(signs[:4]), freshness.mean(axis=0), freshness[0], _taken(since_h[:, :, :SIGNS])),
+    ]
+    if with_labs is not None:
+        values, since_h = rows["value"][:, SIGNS:][past[[0, -1]]], since_h[:, :, SIGNS:]
+        values[:, ~with_labs], since_h[:, ~with_labs] = np.nan, NEVER
+        today, yesterday = np.where(SKEWED, np.log(np.abs(values) + np.float32(0.1)), values)
+        latest.append(today)
+        others += [
+            today - yesterday,
+            since_h[0] != NEVER,
+            _freshness(since_h[0], LABS_STALE_H),
+            _taken(since_h),
+        ]
+    return Unscaled(signs, freshness, np.hstack(latest + others, dtype=np.float32))
+
+
+def _freshness(since_h: NDArray[np.uint8], stale_h: int) -> Floats:
+    return np.asarray(1 - np.minimum(since_h, stale_h) / np.float32(stale_h))
+
+
+def _taken(since_h: NDArray[np.uint8]) -> Floats:
+    """How often staff have measured a thing is itself a sign of their concern."""
+    return np.asarray(np.log1p((since_h == 0).sum(axis=0, dtype=np.uint8), dtype=np.float32))
+
+
+def _mean(hours: Floats) -> Floats:
+    blank = np.isnan(hours)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.where(blank, 0, hours).sum(axis=0) / (~blank).sum(axis=0, dtype=np.float32))
+
+
+def scaled(raw: Unscaled, scale: Scale, *, labs: bool) -> Floats:
+    """A blank becomes the mean. The latest values come twice, as too low may be as bad as too high."""
+    mean, gain = np.array(scale.mean, np.float32), np.array(scale.gain, np.float32)
+
+    def standard(values: Floats) -> Floats:
+        columns = slice(values.shape[-1])
+        scores = ((values - mean[columns]) * gain[columns]).clip(-FARTHEST, FARTHEST)
+        return np.where(np.isnan(scores), np.float32(0), scores)
+
+    series = np.concatenate([standard(raw.signs), raw.freshness * (gain[:SIGNS] > 0)], axis=2)[
+        ::-1
+    ].transpose(1, 2, 0)
+    context = standard(raw.context)
+    distances = np.abs(context[:, : SIGNS + labs * len(LABS)])
+    return np.hstack([series.reshape(len(context), -1), context, distances], dtype=np.float32)

@@ -1,0 +1,86 @@
+"""Ghost_EliNet in one dimension, and a plain CNN with as many parameters to compare it with."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mibes.tasks.vitals.features import HOURS, SERIES
+
+STAGES = 3  # the hours are halved between them
+
+
+class Ghost(nn.Module):
+    """A primary convolution, plus a cheap one of its output that mixes no channels."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.primary = nn.Conv1d(inputs, outputs, 3, padding=1)
+        self.cheap = nn.Conv1d(outputs, outputs, 3, padding=1, groups=outputs)
+
+    def forward(self, series: Tensor) -> Tensor:
+        primary = self.primary(series)
+        return functional.relu(primary + self.cheap(primary))
+
+
+class LinkedEncoder(nn.Module):
+    """Each stage's output skips the stages after it, and is added to the last one's."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(Ghost(width if place else SERIES, width) for place in range(STAGES))
+
+    def forward(self, series: Tensor) -> Tensor:
+        series = self.stages[0](series)
+        links: Tensor = series
+        for stage in self.stages[1:]:
+            series = stage(functional.avg_pool1d(series, 2))
+            links = functional.avg_pool1d(links, 2) + series
+        return links
+
+
+def _plain_encoder(width: int) -> nn.Module:
+    layers: list[nn.Module] = []
+    for place in range(STAGES):
+        layers += [nn.AvgPool1d(2)] * bool(place) + [
+            nn.Conv1d(width if place else SERIES, width, 3, padding=1),
+            nn.ReLU(),
+        ]
+    return nn.Sequential(*layers)
+
+
+class Urgency(nn.Module):
+    """The encoded series joins the context in the dense layers. The loss and the task apply the softmax."""
+
+    def __init__(
+        self, encoder: nn.Module, inputs: int, outputs: int, width: int, hidden: int, dropout: float
+    ) -> None:
+        super().__init__()
+        self.encoder = encoder
+        joined = width * HOURS // 2 ** (STAGES - 1) + inputs - SERIES * HOURS
+        self.dense = nn.Sequential(
+            nn.Dropout(dropout),
+            nn.Linear(joined, hidden),
+            nn.ReLU(),
+            nn.Dropout(dropout),
+            nn.Linear(hidden, outputs),
+        )
+
+    def forward(self, rows: Tensor) -> Tensor:
+        encoded = self.encoder(rows[:, : SERIES * HOURS].reshape(-1, SERIES, HOURS))
+        logits: Tensor = self.dense(torch.cat([encoded.flatten(1), rows[:, SERIES * HOURS :]], dim=1))
+        return logits
+
+
+def ghost_elinet(inputs: int, outputs: int, width: int, hidden: int, dropout: float) -> nn.Module:
+    return Urgency(LinkedEncoder(width), inputs, outputs, width, hidden, dropout)
+
+
+def cnn(inputs: int, outputs: int, width: int, hidden: int, dropout: float) -> nn.Module:
+    """It makes up for the cheap convolutions' parameters in its dense layer."""
+    each_unit = width * HOURS // 2 ** (STAGES - 1) + inputs - SERIES * HOURS + 1 + outputs
+    return Urgency(
+        _plain_encoder(width), inputs, outputs, width, hidden + round(STAGES * 4 * width / each_unit), dropout
+    )
+
+
+NETWORKS = {"ghost-elinet": ghost_elinet, "cnn": cnn}

@@ -1,0 +1,286 @@
+"""`vitals`: is this ICU patient within six hours of sepsis?"""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from mibes.errors import MibesError
+from mibes.examples import TRAINING, UNLABELLED, VALIDATION, Examples
+from mibes.layout import MAX_NODES, Layout
+from mibes.measures import VITALS, partial_news2
+from mibes.plan import EVERYWHERE, Plan, Thresholds, standing_part
+from mibes.settings import Settings
+from mibes.simulated import is_simulated
+from mibes.store import ZoneStore
+from mibes.tasks.base import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
+from mibes.tasks.vitals import features, scoring
+from mibes.tasks.vitals.cohort import Cohort, Gathering, of_stays
+from mibes.tasks.vitals.files import gather
+from mibes.tasks.vitals.scoring import URGENT, WATCH
+
+log = logging.getLogger(__name__)
+
+NEWS2_THRESHOLDS = (3, 5)
+DESCRIBED_HOURS = 20_000  # enough of a node's for its moments
+TAUGHT_AFTER_H = 6  # later hours of a sepsis would teach the model to recognise its treatment
+
+
+class VitalsSettings(Settings):
+    network: Literal["ghost-elinet", "cnn"] = "ghost-elinet"
+    steps: int = Field(50, ge=0, le=1_000_000)
+    batch: int = Field(256, ge=1, le=65536)
+    drift_correction: bool = True
+    proximal_mu: float = Field(0.02, ge=0)
+    learning_rate: float = Field(4e-3, gt=0)
+    final_rate_share: float = Field(0.1, ge=0, le=1)
+    focal_gamma: float = Field(0.0, ge=0)
+    weight_decay: float = Field(0.4, ge=0, le=10)
+
+    labs: bool = True
+    no_labs_share: float = Field(0.1, ge=0, le=1)  # of training examples, shown without their labs
+    urgent_repeats: int = Field(20, ge=1, le=50)  # how often an urgent or a watch hour is shown
+    width: int = Field(16, ge=2, le=256)
+    hidden: int = Field(128, ge=2, le=2048)
+    dropout: float = Field(0.25, ge=0, lt=1)
+
+
+VitalsPlan = Plan[VitalsSettings]
+
+
+class VitalsTask(Task[VitalsSettings, Cohort]):
+    settings_type = VitalsSettings
+    group_word = "patient"
+    headline = compared = "auroc"
+    recall = "sensitivity"
+    rule_words = "the partial NEWS2, which is urgent from 5 points"
+    caveat = "This warns of sepsis, for research. Most of its alarms are false."
+    quick = MappingProxyType({"rounds": 4, "steps": 30})
+    variants = MappingProxyType(
+        {
+            "plain CNN": {"network": "cnn"},
+            "without labs": {"labs": False},
+        }
+    )
+    space = MappingProxyType(
+        {
+            "learning_rate": Range(3e-4, 1e-2, log=True),
+            "proximal_mu": Range(2e-3, 0.2, log=True),
+            "weight_decay": Range(0, 2),
+            "beta": Range(0, 1),
+            "width": Range(8, 48, whole=True),
+            "hidden": Range(32, 256, log=True, whole=True),
+            "dropout": Range(0, 0.6),
+            "urgent_repeats": Range(4, 50, log=True, whole=True),
+        }
+    )
+    predict_columns = ("patient_id", "hour", "risk", "urgency")
+
+    def read(self, paths: Sequence[Path], packet_loss: float = 0.0) -> Dataset[Cohort]:
+        gathering = gather(paths)
+        gathering.lose(packet_loss)
+        cohort = gathering.cohort()
+        onsets = np.array([patient.onset_hour for patient in cohort.patients])
+        if np.isnan(onsets).all():
+            raise MibesError(
+                f"{paths[0]}: has no labels, so it can be scored but not trained on. "
+                "Give each patient an onset_hour, blank for no sepsis: see docs/vitals.md."
+            )
+        if not np.isinf(onsets).any():
+            raise MibesError(
+                f"{paths[0]}: every labelled patient has sepsis. List the others, with a blank onset_hour."
+            )
+        if not any(patient.part == VALIDATION for patient in cohort.patients):
+            for patient in cohort.patients:
+                if patient.part == TRAINING and standing_part(patient.group) == VALIDATION:
+                    patient.part = VALIDATION
+        layout = Layout(bare_nodes=tuple(sorted({patient.node for patient in cohort.patients})))
+        if len(layout.nodes) > MAX_NODES:
+            raise MibesError(
+                f"{paths[0]}: names {len(layout.nodes)} sites, and there may be up to {MAX_NODES}."
+            )
+        return Dataset(
+            layout,
+            cohort,
+            {node: cohort.at(node) for node in layout.nodes},
+            list(dict.fromkeys(patient.group for patient in cohort.patients)),
+            any(map(is_simulated, paths)),
+            presplit=True,
+            notes=_cleaning(gathering),
+        )
+
+    def load(self, store: ZoneStore) -> Cohort:
+        return of_stays(store.patients.labelled(), store.node)
+
+    def examples(self, records: Cohort, plan: VitalsPlan) -> Examples:
+        """A site that the layout lacks has the node -1."""
+        index, nodes = (
+            records.places(),
+            {node.casefold(): place for place, node in enumerate(plan.layout.nodes)},
+        )
+        to_onset_h = records.rows["to_onset_h"][index]
+        label = scoring.level_of(to_onset_h)
+
+        def hourly(values: list[Any], kind: type) -> NDArray[Any]:
+            return np.repeat(np.array(values, kind), records.lengths)
+
+        return Examples(
+            source=records.rows,
+            index=index,
+            label=label,
+            trainable=to_onset_h >= -TAUGHT_AFTER_H,
+            severe=label == URGENT,
+            group=hourly([patient.group for patient in records.patients], str),
+            node=hourly([nodes.get(patient.node.casefold(), -1) for patient in records.patients], np.int64),
+            part=hourly([patient.part for patient in records.patients], np.int8),
+        )
+
+    def shortage(self, records: Cohort) -> Shortage:
+        return "no-outcomes"
+
+    def standardised_count(self, plan: VitalsPlan) -> int:
+        return features.context_count(labs=plan.settings.labs)
+
+    def unscaled(self, examples: Examples, plan: VitalsPlan) -> Iterator[NDArray[np.float32]]:
+        index = np.unique(examples.index)
+        index = index[:: len(index) // DESCRIBED_HOURS + 1]
+        with_labs = np.ones(len(index), bool) if plan.settings.labs else None
+        return iter(features.unscaled(examples.source, index, with_labs).context.T)
+
+    def emphasis(self, examples: Examples, plan: VitalsPlan) -> NDArray[np.int64]:
+        return np.where(examples.label >= WATCH, plan.settings.urgent_repeats, 1)
+
+    def inputs(self, examples: Examples, plan: VitalsPlan, rng: np.random.Generator | None = None) -> Inputs:
+        if plan.scale is None:
+            raise ValueError("vitals needs a scale before it can build inputs")
+        settings = plan.settings
+        with_labs = (
+            np.ones(len(examples), bool)
+            if rng is None
+            else rng.random(len(examples)) >= settings.no_labs_share
+        )
+        raw = features.unscaled(examples.source, examples.index, with_labs if settings.labs else None)
+        return features.scaled(raw, plan.scale, labs=settings.labs)
+
+    def input_count(self, plan: VitalsPlan) -> int:
+        return features.count(labs=plan.settings.labs)
+
+    def classes(self, plan: VitalsPlan) -> Sequence[str]:
+        return scoring.LEVELS
+
+    def network_sizes(self, plan: VitalsPlan) -> Mapping[str, Any]:
+        return plan.settings.model_dump(include={"width", "hidden", "dropout"})
+
+    def risk_logits(self, examples: Examples, plan: VitalsPlan, scorer: Scorer) -> NDArray[np.float32]:
+        """Of being urgent. The repeats of training are taken out again, so that a risk is a probability."""
+        shown = np.array([1, *[plan.settings.urgent_repeats] * 2]) * (plan.repeats or 1)
+        routine, watch, urgent = (self.outputs(examples, plan, scorer) - np.log(shown, dtype=np.float32)).T
+        return np.asarray(urgent - np.logaddexp(routine, watch))
+
+    def logits(self, examples: Examples, plan: VitalsPlan, scorer: Scorer) -> NDArray[np.float32]:
+        """The risk's logit, and the level by the thresholds of the patient's site."""
+        logits = self.risk_logits(examples, plan, scorer)
+        pairs = np.array([thresholds_at(plan, node) for node in (*plan.layout.nodes, EVERYWHERE)])
+        return np.column_stack(
+            [logits, (risk_of(logits)[:, None] >= pairs[examples.node]).sum(axis=1)]
+        ).astype(np.float32)
+
+    def calibration_size(self, plan: VitalsPlan) -> int:
+        return scoring.CALIBRATION_ROWS * len(plan.layout.nodes) * scoring.BINS
+
+    def calibration_tally(self, examples: Examples, scorer: Scorer, plan: VitalsPlan) -> Tally:
+        return scoring.calibration_tally(
+            examples, self.risk_logits(examples, plan, scorer), len(plan.layout.nodes)
+        )
+
+    def thresholds(self, tally: Tally, plan: VitalsPlan) -> Thresholds:
+        return scoring.thresholds(tally, plan.layout.nodes)
+
+    def tally(self, examples: Examples, logits: NDArray[np.float32], plan: VitalsPlan) -> Tally:
+        return scoring.tally(examples, logits[:, 0], logits[:, 1].astype(np.int64))
+
+    def rule_tally(self, examples: Examples, plan: VitalsPlan) -> Tally:
+        return self.tally(examples, _rule_logits(examples), plan)
+
+    def verdicts(self, examples: Examples, logits: NDArray[np.float32] | None, plan: VitalsPlan) -> Verdicts:
+        """Urgent against the rest."""
+        known = examples.label != UNLABELLED
+        scores, levels = (_rule_logits(examples) if logits is None else logits)[known].T
+        return Verdicts(examples.severe[known].astype(np.int64), (levels == URGENT).astype(np.int64), scores)
+
+    def tally_size(self, plan: VitalsPlan) -> int:
+        return scoring.TALLY_SIZE
+
+    def confusion(self, tally: Tally, plan: VitalsPlan) -> NDArray[np.float64]:
+        return tally[:9].reshape(3, 3)
+
+    def metrics(self, tally: Tally, plan: VitalsPlan) -> dict[str, float]:
+        return scoring.metrics(tally)
+
+    def suits(self, trained: Layout, present: Layout) -> bool:
+        return True
+
+    def candidates(self, records: Cohort, plan: VitalsPlan) -> Candidates:
+        examples = self.examples(records, plan)
+        chosen = np.flatnonzero(examples.label != UNLABELLED)[:: len(examples) // 50_000 + 1]
+        rows, lengths = (
+            records.rows[examples.index[chosen]],
+            np.repeat(records.lengths, records.lengths)[chosen],
+        )
+        signals = {measure.name: rows["value"][:, column] for column, measure in enumerate(VITALS)}
+        columns = {
+            "hour": rows["hour"],
+            "record length": lengths,
+            "hours left": lengths - rows["earlier"],
+            "age": rows["age"],
+        }
+        return Candidates(
+            examples.severe[chosen].astype(np.int64),
+            examples.group[chosen],
+            {name: values.astype(np.float64) for name, values in (columns | signals).items()},
+            frozenset(signals),
+        )
+
+    def predict(self, paths: Sequence[Path], plan: VitalsPlan, scorer: Scorer) -> Iterator[Sequence[object]]:
+        gathering = gather(paths)
+        cohort = gathering.cohort()
+        for note in _cleaning(gathering):
+            log.warning("%s", note)
+        logits, levels = self.logits(self.examples(cohort, plan), plan, scorer).T
+        risks = risk_of(logits)
+        for patient, start, length in zip(cohort.patients, cohort.starts, cohort.lengths, strict=True):
+            for row in range(start, start + length):
+                yield (
+                    patient.name,
+                    int(cohort.rows["hour"][row]),
+                    f"{risks[row]:.6f}",
+                    scoring.LEVELS[int(levels[row])],
+                )
+
+
+def risk_of(logits: NDArray[np.float32]) -> NDArray[np.float64]:
+    return np.asarray((1 + np.tanh(logits.astype(np.float64) / 2)) / 2)
+
+
+def thresholds_at(plan: VitalsPlan, node: str) -> Sequence[float]:
+    """The risks from which a patient is watch, and urgent."""
+    chosen = {name.casefold(): pair for name, pair in (plan.thresholds or {}).items()}
+    return chosen.get(node.casefold()) or chosen.get(EVERYWHERE) or scoring.USUAL_THRESHOLDS
+
+
+def _rule_logits(examples: Examples) -> NDArray[np.float32]:
+    """As `logits`. Any scale that keeps the points in order will do."""
+    points = partial_news2(examples.source["value"][:, : len(VITALS)][examples.index])
+    return np.column_stack([points / 2 - 6, (points[:, None] >= NEWS2_THRESHOLDS).sum(axis=1)]).astype(
+        np.float32
+    )
+
+
+def _cleaning(gathering: Gathering) -> tuple[str, ...]:
+    counts = ", ".join(f"{name} {count:,}" for name, count in (+gathering.set_aside).most_common())
+    return (f"Set aside {gathering.set_aside.total():,} impossible values: {counts}.",) if counts else ()

@@ -1,0 +1,1 @@
+"""`mibes tune`: a search for a task's settings."""

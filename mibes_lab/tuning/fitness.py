@@ -1,0 +1,64 @@
+"""How good some settings are: a short federated run, scored on validation groups. Test groups take no part."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mibes.errors import MibesError
+from mibes.examples import Examples
+from mibes.plan import Plan
+from mibes.tasks import get_task, make_settings
+from mibes_lab.methods import Shares, logits_of, natural_shares, run_on_shares
+from mibes_lab.train import held_back
+
+
+class Ground(NamedTuple):
+    plan: Plan[Any]
+    shares: Shares
+    validation: Examples
+    simulated: bool
+
+
+@lru_cache(1)
+def ground(task_name: str, paths: tuple[Path, ...], hold_out: tuple[str, ...]) -> Ground:
+    """The test groups are those that `train` would hold back. A task with no validation part of its own
+    gives up the last fifth of the others."""
+    task = get_task(task_name)
+    dataset = task.read(paths)
+    plan = Plan(
+        task_name,
+        dataset.layout,
+        make_settings(task_name, {}),
+        hold_out=held_back(dataset, hold_out, task.group_word),
+    )
+    examples = task.examples(dataset.whole, plan)
+    parts = task.divide(examples, plan)
+    validation, usable = parts.validation, parts.usable
+    if not task.calibration_size(plan):
+        others = [group for group in dataset.groups if group not in (plan.hold_out or ())]
+        validation = np.isin(examples.group, others[-max(1, round(len(others) / 5)) :])
+        usable = usable & ~validation
+    if not validation.any() or not (parts.training & ~validation).any():
+        raise MibesError(
+            f"Tuning needs more {task.group_word}s: some to train on, some to validate on, and some to test."
+        )
+    return Ground(
+        plan, natural_shares(examples.select(usable), plan), examples.select(validation), dataset.simulated
+    )
+
+
+def fitness(
+    task_name: str, paths: tuple[Path, ...], hold_out: tuple[str, ...], changes: Mapping[str, Any]
+) -> float | None:
+    """The metric by which studies compare. None if the run failed, or the metric is undefined."""
+    task, (plan, shares, validation, _) = get_task(task_name), ground(task_name, paths, hold_out)
+    plan = replace(plan, settings=make_settings(task_name, {**task.quick, **changes}))
+    try:
+        state = run_on_shares(lambda _: shares, plan)
+    except MibesError:
+        return None
+    return task.metrics(task.tally(validation, logits_of(state, validation), plan), plan).get(task.compared)
