@@ -16,9 +16,9 @@ from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Message, MetricR
 from flwr.clientapp import ClientApp
 
 from mibes.layout import Anchor, Layout
-from mibes.recording import Recording, Walk
 from mibes.records import Reading, summarise
 from mibes.settings import Settings
+from mibes.walks import Recording, Walk
 from mibes_cli.live import train_live
 from mibes_cli.local_ward import local_ward
 from mibes_cli.processes import in_background

@@ -31,7 +31,9 @@ def run_intake(site: Site, node: str, stop: threading.Event) -> None:
                 if link.connected and beats.due():
                     health = {"version": version("mibes"), "time_ms": round(time.time() * 1000)}
                     link.publish(site.topics.from_node(node, "health"), json.dumps(health).encode())
-                if site.file.broker and sweeps.due():  # without one, the bridge looks after the store
+                if (
+                    site.file.broker or site.watched
+                ) and sweeps.due():  # otherwise only the bridge writes here
                     store.expire(site.file.retention_days, round(time.time() * 1000))
                 if message := link.receive(timeout_s=0.2):
                     _take(site, node, store, link, *message)

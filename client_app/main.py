@@ -166,7 +166,8 @@ def make_app(source: Source) -> ClientApp:
         scores = work.scores(scorer_in(message, work.plan))
         if isinstance(released := message.content.config_records[keys.CONFIG].get(keys.IN_USE), bytes):
             model = Model(released)
-            rival = work_for(replace(model.plan, hold_out=work.plan.hold_out), context)
+            layout = model.plan.layout.rehomed(work.plan.layout)
+            rival = work_for(replace(model.plan, layout=layout, hold_out=work.plan.hold_out), context)
             scores[keys.IN_USE_TALLY] = rival.scores(model.score)[keys.MODEL_TALLY]
         return Message(RecordDict({keys.SCORES: scores}), reply_to=message)
 

@@ -22,7 +22,7 @@ from mibes.errors import Rejected
 from mibes.framing import LineFramer
 from mibes.records import Window, plausible_rssi
 from mibes.rows import MAX_PACKETS, PAPER_COLUMNS, Row, parse_row
-from mibes.site import SiteFile
+from mibes.site_file import SiteFile
 from mibes.tables import split
 
 log = logging.getLogger(__name__)

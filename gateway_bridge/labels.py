@@ -12,7 +12,8 @@ from mibes.errors import MibesError, Rejected
 from mibes.recording import END, START, read_intervals, read_recording
 from mibes.records import Label, Verdict
 from mibes.site import Site
-from mibes.tables import Column, read_table, warn
+from mibes.table_files import read_table
+from mibes.tables import Column, warn
 from mibes.times import UNIX_FROM_S
 
 COLUMNS = (Column("tag", ("user", "tag_id"), numeric=True), START, END, Column("room"), Column("walk"))

@@ -9,7 +9,8 @@ from mibes.cells import Spellings, is_blank
 from mibes.errors import MibesError, Rejected
 from mibes.records import Window
 from mibes.rows import parse_row
-from mibes.tables import Column, Problem, read_table, warn
+from mibes.table_files import read_table
+from mibes.tables import Column, Problem, warn
 from mibes.times import read_times
 
 COLUMNS = (

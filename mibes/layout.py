@@ -82,6 +82,14 @@ class Layout(BaseModel):
             return self.anchors[column].node
         return next((node for node in self.nodes if zone_of(node).casefold() == zone.casefold()), None)
 
+    def rehomed(self, present: "Layout") -> "Layout":
+        """With each anchor at the node that it has in `present`, for a model that was trained from files."""
+        homes = {anchor.name.casefold(): anchor.node for anchor in present.anchors}
+        anchors = tuple(
+            a.model_copy(update={"node": homes.get(a.name.casefold(), a.node)}) for a in self.anchors
+        )
+        return Layout(anchors=anchors, rooms=self.rooms, doors=self.doors, bare_nodes=self.bare_nodes)
+
     def node_of(self, door: Door) -> str:
         """A door belongs to the node of its inside anchor."""
         return self.anchors[self._columns[door.inside_anchor.casefold()]].node

@@ -13,7 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from mibes import cells
 from mibes.errors import MibesError
 from mibes.layout import distinct_word
-from mibes.tables import Column, folder_table
+from mibes.table_files import folder_table
+from mibes.tables import Column
 from mibes.times import UNIX_FROM_S, UNIX_UNTIL_S, require_times
 
 Samples = NDArray[np.float64]  # a row for each, in time order: seconds, then x, y and z in g

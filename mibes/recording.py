@@ -1,4 +1,4 @@
-"""A recording: a folder of walks, as `packets`, `rooms` and `anchors` tables."""
+"""Read a recording: a folder of walks, as `packets`, `rooms`, `anchors` and `doors` tables."""
 
 import logging
 import math
@@ -6,7 +6,6 @@ import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
@@ -16,13 +15,14 @@ from mibes.errors import MibesError, Rejected
 from mibes.layout import MAX_ANCHORS, MAX_DOORS, MAX_ROOMS, Anchor, Door, Layout, zone_word
 from mibes.records import MAX_TAG, WINDOW_MS, Label, Reading, Window, plausible_rssi, summarise
 from mibes.simulated import is_simulated
-from mibes.tables import Column, Problem, Table, folder_table, read_table, table_paths, warn
+from mibes.table_files import folder_table, read_table, table_paths
+from mibes.tables import Column, Problem, Table, warn
 from mibes.times import require_times
+from mibes.walks import Recording, Walk
 
 log = logging.getLogger(__name__)
 
 MAX_WALK_S = 7 * 86400
-WALK_GAP_MS = 120_000  # longer than any feature looks back
 PACKETS = (
     Column("walk"),
     Column("time_s", ("time", "timestamp", "time_ms", "timestamp_ms"), numeric=True),
@@ -39,40 +39,6 @@ DOORS = (
     *map(Column, ("door", "room", "inside_anchor", "outside_anchor")),
     Column("outside_room", required=False),
 )
-
-
-@dataclass
-class Walk:
-    """One tag's windows and labels, on the walk's own clock."""
-
-    name: str
-    windows: list[Window]
-    labels: list[Label] = field(default_factory=list)
-
-    def shifted(self, by_ms: int) -> "Walk":
-        return Walk(
-            self.name,
-            [window._replace(time_ms=window.time_ms + by_ms) for window in self.windows],
-            [
-                label._replace(start_ms=label.start_ms + by_ms, end_ms=label.end_ms + by_ms)
-                for label in self.labels
-            ],
-        )
-
-
-@dataclass(frozen=True)
-class Recording:
-    layout: Layout
-    walks: list[Walk]
-    simulated: bool
-
-    def timeline(self, start_ms: int) -> list[Walk]:
-        """The walks laid end to end from `start_ms`, as replay and the import of labels both place them."""
-        placed, cursor_ms = [], start_ms - start_ms % WINDOW_MS
-        for walk in self.walks:
-            placed.append(walk.shifted(cursor_ms + WINDOW_MS - walk.windows[0].time_ms))
-            cursor_ms = placed[-1].windows[-1].time_ms + WALK_GAP_MS
-        return placed
 
 
 def read_recording(folders: Sequence[Path], *, labelled: bool = True, packet_loss: float = 0.0) -> Recording:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from mibes.examples import UNLABELLED, Examples
 from mibes.layout import Layout
-from mibes.recording import Recording, Walk
 from mibes.records import WINDOW_MS, Label, Window
 from mibes.tasks.base import Candidates, Dataset
+from mibes.walks import Recording, Walk
 from mibes.zoning import CONTEXT_MS, Zoning
 
 RSSI, PACKETS, DEAD = range(3)  # a track has the shape (seconds, 3, anchors)

@@ -10,12 +10,13 @@ from mibes import tracks
 from mibes.errors import MibesError
 from mibes.export import export_model
 from mibes.plan import Plan
-from mibes.recording import Recording, read_recording
+from mibes.recording import read_recording
 from mibes.runs import Run
 from mibes.tasks import get_task, make_settings
 from mibes.tasks.base import Dataset
-from mibes.tasks.door.task import as_dataset as door_dataset
+from mibes.tasks.door.records import as_dataset as door_dataset
 from mibes.tasks.fall import episodes
+from mibes.walks import Recording
 from mibes_cli.display import RoundPrinter, say, show_result
 from mibes_cli.live import train_live
 from mibes_cli.local_ward import local_ward

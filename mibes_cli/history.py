@@ -9,8 +9,8 @@ from gateway_bridge.alarms.requests import Request
 from gateway_bridge.labels import import_labels
 from gateway_bridge.service import act_on_alarm, status_path
 from gateway_bridge.spool import Spool
-from mibes.recording import WALK_GAP_MS, Recording
 from mibes.site import Site
+from mibes.walks import WALK_GAP_MS, Recording
 from mibes_cli.processes import Children
 from mibes_lab.live_ward import floor_of
 from mibes_lab.replay import Send, play

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import tomli_w
 
 from mibes.errors import MibesError
-from mibes.recording import Recording
 from mibes.site import Site
+from mibes.walks import Recording
 from mibes_cli.history import bridge_status, feed_history
 from mibes_cli.new_site import init_site
 from mibes_cli.processes import Child, Children, free_port, is_listening

@@ -12,10 +12,10 @@ from typer import Exit, Option, Typer
 
 from mibes.errors import MibesError, explain
 from mibes_cli import PACKAGES
-from mibes_cli.commands import alarms, deployment, devices, learning, records, roles
+from mibes_cli.commands import alarms, deployment, devices, learning, playing, records, roles
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in (learning, roles, alarms, records, devices, deployment):
+for group in (learning, roles, alarms, playing, records, devices, deployment):
     app.add_typer(group.app)
 
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from mibes.links import open_link
 from mibes.motion import MotionMessage
-from mibes.recording import Walk
 from mibes.records import Window
 from mibes.rows import format_row
 from mibes.seals import with_checksum
 from mibes.site import Site
+from mibes.walks import Walk
 from mibes_lab.ward.floor import WARD, WARD_WITH_EXIT, Floor
 from mibes_lab.ward.residents import Resident
 from mibes_lab.ward.wrist import LYING_S, Wrist

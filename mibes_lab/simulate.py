@@ -10,10 +10,11 @@ import numpy as np
 
 from mibes.errors import MibesError
 from mibes.files import write_atomically
-from mibes.recording import DOORS, Recording, Walk
+from mibes.recording import DOORS
 from mibes.records import Label, Window
 from mibes.rows import COLUMNS, PAPER_COLUMNS, format_row
 from mibes.simulated import is_simulated, mark_simulated
+from mibes.walks import Recording, Walk
 from mibes_lab.ward.floor import WARD, Floor
 from mibes_lab.ward.residents import ADVERTS_A_SECOND, DEFAULT_LOSS, Resident, Second
 

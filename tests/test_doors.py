@@ -7,6 +7,7 @@ import pytest
 from desk import Desk
 from helpers import T0, cli
 
+from client_app.main import app
 from gateway_bridge.dispatch import Dispatch
 from gateway_bridge.doorways import Doorways
 from gateway_bridge.labels import import_labels
@@ -21,10 +22,12 @@ from mibes.runs import Run
 from mibes.store import ZoneStore
 from mibes.tasks import get_task, make_settings
 from mibes.tasks.door import crossings
-from mibes.tasks.door.task import Held, as_dataset
+from mibes.tasks.door.records import Held, as_dataset
 from mibes.tracks import Stretch
+from mibes_lab.grid import InProcessGrid
 from mibes_lab.simulate import as_recording, simulate_walks, write_recording
 from mibes_lab.ward.floor import WARD_WITH_EXIT
+from server_app.rounds import federate
 
 task = get_task("door")
 WALKS = simulate_walks(seed=4, walks=2, minutes=8, loss=0.4, floor=WARD_WITH_EXIT)
@@ -176,3 +179,18 @@ def test_silence_is_no_exit_and_a_model_of_other_doors_leaves_the_rule(ward, doo
 def test_a_door_must_name_known_anchors(ward):
     with pytest.raises(MibesError, match=r"doors\.lounge: unknown anchor 'X'"):
         ward.change(doors={"lounge": LOUNGE["lounge"] | {"inside_anchor": "X"}})
+
+
+def test_a_live_run_scores_a_model_in_use_that_was_trained_from_files(exit_ward, door_model):
+    site, dispatch, walks = exit_ward.site, Dispatch(exit_ward.site), as_recording(WALKS).timeline(T0)
+    dispatch.add(window for walk in walks for window in walk.windows)
+    with Spool(site) as spool:
+        dispatch.flush(spool)
+    import_labels(site, [label for walk in walks for label in walk.labels])
+    grid = InProcessGrid(app, {node: {"store": str(site.store(node))} for node in site.layout.nodes})
+    plan = Plan("door", site.layout, make_settings("door", {"rounds": 1, "steps": 5}), hold_out=("walk-2",))
+    run = federate(
+        grid, plan, site.layout.nodes, Run(plan={}, simulated=True), in_use=door_model.read_bytes()
+    ).run
+    assert list(run.rounds[0].nodes) == ["Zone_B"]
+    assert run.in_use["crossings_found"] == run.in_use["crossings"] > 0

@@ -11,7 +11,7 @@ from gateway_bridge.clock import Now, SourceClock
 from gateway_bridge.intake import Intake
 from mibes.records import Reading, Window, summarise
 from mibes.rows import format_row
-from mibes.site import SiteFile
+from mibes.site_file import SiteFile
 
 NOW = Now(100.0, T0 / 1000)
 UNSIGNED = {"anchors": {"ANCHOR_A": {"unsigned": True}, "ANCHOR_B": {"unsigned": True}}}

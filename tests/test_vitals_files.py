@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mibes import tables
+from mibes import table_files
 from mibes.errors import MibesError
 from mibes.measures import COLUMN
 from mibes.tasks import get_task
@@ -43,7 +43,7 @@ def test_order_separators_and_chunks_change_nothing(tmp_path_factory, lines, sep
     clean = gather([folder(tmp_path_factory.mktemp("clean"))]).cohort()
     text = "\n".join(["Ward 3", "Patient ID,Hour,HR,Temp", *lines, ",,,"]).replace(",", separator)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tables, "CHUNK_CHARACTERS", chunk)
+        patch.setattr(table_files, "CHUNK_CHARACTERS", chunk)
         messy = gather(
             [
                 folder(

@@ -12,7 +12,7 @@ from gateway_bridge.sightings import AnchorBeat, GatewayBeat
 from mibes import seals
 from mibes.gateway_log import read_gateway_log
 from mibes.records import Reading
-from mibes.site import SiteFile
+from mibes.site_file import SiteFile
 from mibes_cli import boards
 
 LINES = (ROOT / "esp32/test/examples.txt").read_text().partition("\n\n")[2].splitlines()

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from gateway_bridge.clock import Now
 from mibes.errors import MibesError
-from mibes.site import AlarmsSection
+from mibes.site_file import AlarmsSection
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,19 +13,17 @@ from pydantic import Field
 from mibes import tracks
 from mibes.errors import MibesError
 from mibes.examples import UNLABELLED, Examples
-from mibes.layout import Door, Layout
+from mibes.layout import Layout
 from mibes.plan import Plan
-from mibes.recording import Recording, read_recording, walks_for
+from mibes.recording import read_recording, walks_for
 from mibes.settings import Settings
 from mibes.store import ZoneStore
 from mibes.tasks.base import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
 from mibes.tasks.door import crossings, features
-from mibes.tracks import PACKETS, Stretch, Track
+from mibes.tasks.door.records import DOOR, Held, as_dataset, door_examples, sides_of
+from mibes.tracks import Stretch, Track
 
-SPREAD_CLIENTS = 3
-NEAR_S = 5  # an example this close to a crossing is severe
 RULE_DECODING = (0.7, 0.4)
-DOOR = 3  # a source has a track's three planes, and then the door's position in the layout
 PAPERS_RECIPE = {"learning_rate": 1e-3, "batch": 25, "steps": 100, "rounds": 6, "label_smoothing": 0.0}
 
 
@@ -48,14 +46,6 @@ class DoorSettings(Settings):
 
 
 DoorPlan = Plan[DoorSettings]
-
-
-class Held(NamedTuple):
-    """A stretch, and whose it is."""
-
-    stretch: Stretch
-    node: str | None = None  # who answers for it. None leaves each door to its own node
-    only_doors_of: str | None = None
 
 
 class DoorTask(Task[DoorSettings, list[Held]]):
@@ -100,7 +90,7 @@ class DoorTask(Task[DoorSettings, list[Held]]):
         for place, door in enumerate(layout.doors):
             for stretch, node, holder in records:
                 if holder in (None, layout.node_of(door)):
-                    part = _door_examples(stretch, door, place, layout)
+                    part = door_examples(stretch, door, place, layout)
                     owner = layout.nodes.index(node or layout.node_of(door))
                     parts.append(replace(part, node=np.full(len(part), owner)))
         return Examples.join(parts, np.zeros((0, DOOR + 1, 2), np.float32))
@@ -109,7 +99,7 @@ class DoorTask(Task[DoorSettings, list[Held]]):
         return "no-door"
 
     def inputs(self, examples: Examples, plan: DoorPlan, rng: np.random.Generator | None = None) -> Inputs:
-        past = _history(examples)
+        past = tracks.history(examples.source, examples.index, features.LOOK_BACK_S)
         if rng is not None:
             features.degrade(past, rng, plan.settings.offset_db, plan.settings.most_loss)
         return inputs_of(past, past[0, :, DOOR, 0], plan)
@@ -173,7 +163,7 @@ class DoorTask(Task[DoorSettings, list[Held]]):
 
     def candidates(self, records: list[Held], plan: DoorPlan) -> Candidates:
         stretches, door = [held.stretch for held in records], plan.layout.doors[0]
-        examples = tracks.walk_examples(stretches, plan.layout, lambda stretch: _sides(stretch, door))
+        examples = tracks.walk_examples(stretches, plan.layout, lambda stretch: sides_of(stretch, door))
         return tracks.walk_candidates(stretches, examples, plan.layout)
 
     def predict(self, paths: Sequence[Path], plan: DoorPlan, scorer: Scorer) -> Iterator[Sequence[object]]:
@@ -196,49 +186,3 @@ def inputs_of(past: Track, doors: NDArray[Any], plan: DoorPlan) -> Inputs:
 def new_side(settings: DoorSettings | None, inside: bool | None = None) -> crossings.Side:
     """Without settings, the rule's."""
     return crossings.Side(*((settings.smoothing, settings.margin) if settings else RULE_DECODING), inside)
-
-
-def as_dataset(recording: Recording) -> Dataset[list[Held]]:
-    """Each door's node is a client. Where that makes only one, the walks are dealt to several."""
-    layout, walks = recording.layout, [walk for walk in recording.walks if walk.labels]
-    stretches, clients = (
-        [Stretch.of_walk(walk) for walk in walks],
-        sorted(set(map(layout.node_of, layout.doors))),
-    )
-    if len(clients) > 1:
-        whole = [Held(stretch) for stretch in stretches]
-        nodes = {node: [Held(stretch, only_doors_of=node) for stretch in stretches] for node in clients}
-    else:
-        clients = [f"Client_{number + 1}" for number in range(min(SPREAD_CLIENTS, len(walks)))]
-        anchors = tuple(anchor.model_copy(update={"node": clients[0]}) for anchor in layout.anchors)
-        layout = Layout(anchors=anchors, rooms=layout.rooms, doors=layout.doors, bare_nodes=tuple(clients))
-        whole = [Held(stretch, clients[place % len(clients)]) for place, stretch in enumerate(stretches)]
-        nodes = {node: [held for held in whole if held.node == node] for node in clients}
-    return Dataset(layout, whole, nodes, [walk.name for walk in walks], recording.simulated)
-
-
-def _history(examples: Examples) -> Track:
-    return tracks.history(examples.source, examples.index, features.LOOK_BACK_S)
-
-
-def _sides(stretch: Stretch, door: Door) -> NDArray[np.int64]:
-    return np.array([*(door.is_inside(label.room) for label in stretch.labels), UNLABELLED])[
-        stretch.covering()
-    ]
-
-
-def _door_examples(stretch: Stretch, door: Door, place: int, layout: Layout) -> Examples:
-    """A door's node holds every second in which the door heard the tag, whichever zone the window belongs to."""
-    examples = tracks.walk_examples([replace(stretch, whole=True)], layout, lambda _: _sides(stretch, door))
-    track = features.sides(examples.source, door, layout)
-    known = np.flatnonzero(examples.label != UNLABELLED)
-    crossed = np.isin(np.arange(len(examples)), known[crossings.changes(examples.label[known])])
-    heard = track[examples.index, PACKETS].any(axis=1) & features.judgeable(
-        tracks.history(track, examples.index, 1)
-    )
-    return replace(
-        examples,
-        source=np.concatenate([track, np.full((len(track), 1, 2), place, np.float32)], axis=1),
-        trainable=heard & (examples.label != UNLABELLED),
-        severe=np.convolve(crossed, np.ones(2 * NEAR_S + 1))[NEAR_S:-NEAR_S] > 0,
-    )

@@ -11,7 +11,8 @@ from mibes.errors import MibesError, Rejected
 from mibes.examples import TEST, TRAINING, UNASSIGNED, VALIDATION
 from mibes.layout import distinct_word
 from mibes.measures import COLUMN, LABS, MEASURES, VITALS, Measure
-from mibes.tables import Column, Table, folder_table, read_table, table_paths, warn
+from mibes.table_files import folder_table, read_table, table_paths
+from mibes.tables import Column, Table, warn
 from mibes.tasks.vitals import mimic
 from mibes.tasks.vitals.cohort import MAX_STAY_H, Gathering
 
@@ -167,7 +168,8 @@ def _read_psv(paths: Sequence[Path], gathering: Gathering) -> None:
         )
         hospital = path.resolve().parent.name.removeprefix("training_set")
         patient = gathering.patients[place]
-        patient.node = f"{distinct_word(hospital)}.{'MICU' if medical[0] == 1 else 'SICU' if surgical[0] == 1 else 'UNK'}"
+        unit = "MICU" if medical[0] == 1 else "SICU" if surgical[0] == 1 else "UNK"
+        patient.node = f"{distinct_word(hospital)}.{unit}"
         patient.age, patient.male = age[0], male[0]
         if not np.isnan(label).all():
             patient.onset_hour = hours[label == 1].min(initial=np.inf) + LABEL_LEAD_H

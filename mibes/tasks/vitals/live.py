@@ -12,7 +12,7 @@ from mibes.measures import MEASURES, partial_news2, possible
 from mibes.model import Model
 from mibes.patients import Stay
 from mibes.plan import EVERYWHERE
-from mibes.site import Name
+from mibes.site_file import Name
 from mibes.tasks.vitals.cohort import of_stays
 from mibes.tasks.vitals.features import LOOK_BACK_H
 from mibes.tasks.vitals.scoring import LEVELS

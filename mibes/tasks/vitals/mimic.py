@@ -11,7 +11,8 @@ from mibes import cells
 from mibes.errors import Rejected
 from mibes.layout import zone_word
 from mibes.measures import COLUMN
-from mibes.tables import Column, folder_table, read_chunks, table_paths
+from mibes.table_files import folder_table, read_chunks, table_paths
+from mibes.tables import Column
 from mibes.tasks.vitals.cohort import Gathering
 
 FAHRENHEIT = 223761

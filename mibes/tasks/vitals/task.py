@@ -10,17 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from mibes.errors import MibesError
-from mibes.examples import TRAINING, UNLABELLED, VALIDATION, Examples
-from mibes.layout import MAX_NODES, Layout
+from mibes.examples import UNLABELLED, Examples
+from mibes.layout import Layout
 from mibes.measures import VITALS, partial_news2
-from mibes.plan import EVERYWHERE, Plan, Thresholds, standing_part
+from mibes.plan import EVERYWHERE, Plan, Thresholds
 from mibes.settings import Settings
-from mibes.simulated import is_simulated
 from mibes.store import ZoneStore
 from mibes.tasks.base import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
 from mibes.tasks.vitals import features, scoring
-from mibes.tasks.vitals.cohort import Cohort, Gathering, of_stays
+from mibes.tasks.vitals.cohort import Cohort, of_stays
+from mibes.tasks.vitals.dataset import cleaning_notes, read_dataset
 from mibes.tasks.vitals.files import gather
 from mibes.tasks.vitals.scoring import URGENT, WATCH
 
@@ -82,37 +81,7 @@ class VitalsTask(Task[VitalsSettings, Cohort]):
     predict_columns = ("patient_id", "hour", "risk", "urgency")
 
     def read(self, paths: Sequence[Path], packet_loss: float = 0.0) -> Dataset[Cohort]:
-        gathering = gather(paths)
-        gathering.lose(packet_loss)
-        cohort = gathering.cohort()
-        onsets = np.array([patient.onset_hour for patient in cohort.patients])
-        if np.isnan(onsets).all():
-            raise MibesError(
-                f"{paths[0]}: has no labels, so it can be scored but not trained on. "
-                "Give each patient an onset_hour, blank for no sepsis: see docs/vitals.md."
-            )
-        if not np.isinf(onsets).any():
-            raise MibesError(
-                f"{paths[0]}: every labelled patient has sepsis. List the others, with a blank onset_hour."
-            )
-        if not any(patient.part == VALIDATION for patient in cohort.patients):
-            for patient in cohort.patients:
-                if patient.part == TRAINING and standing_part(patient.group) == VALIDATION:
-                    patient.part = VALIDATION
-        layout = Layout(bare_nodes=tuple(sorted({patient.node for patient in cohort.patients})))
-        if len(layout.nodes) > MAX_NODES:
-            raise MibesError(
-                f"{paths[0]}: names {len(layout.nodes)} sites, and there may be up to {MAX_NODES}."
-            )
-        return Dataset(
-            layout,
-            cohort,
-            {node: cohort.at(node) for node in layout.nodes},
-            list(dict.fromkeys(patient.group for patient in cohort.patients)),
-            any(map(is_simulated, paths)),
-            presplit=True,
-            notes=_cleaning(gathering),
-        )
+        return read_dataset(paths, packet_loss)
 
     def load(self, store: ZoneStore) -> Cohort:
         return of_stays(store.patients.labelled(), store.node)
@@ -249,7 +218,7 @@ class VitalsTask(Task[VitalsSettings, Cohort]):
     def predict(self, paths: Sequence[Path], plan: VitalsPlan, scorer: Scorer) -> Iterator[Sequence[object]]:
         gathering = gather(paths)
         cohort = gathering.cohort()
-        for note in _cleaning(gathering):
+        for note in cleaning_notes(gathering):
             log.warning("%s", note)
         logits, levels = self.logits(self.examples(cohort, plan), plan, scorer).T
         risks = risk_of(logits)
@@ -279,8 +248,3 @@ def _rule_logits(examples: Examples) -> NDArray[np.float32]:
     return np.column_stack([points / 2 - 6, (points[:, None] >= NEWS2_THRESHOLDS).sum(axis=1)]).astype(
         np.float32
     )
-
-
-def _cleaning(gathering: Gathering) -> tuple[str, ...]:
-    counts = ", ".join(f"{name} {count:,}" for name, count in (+gathering.set_aside).most_common())
-    return (f"Set aside {gathering.set_aside.total():,} impossible values: {counts}.",) if counts else ()

@@ -1,0 +1,54 @@
+"""From the impact to the alarm, in real time, with 50 simulated wrists that each send a message a second."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+from common import finish, target
+
+from gateway_bridge.alarms.journal import Journal
+from mibes.links import open_link
+from mibes.motion import MotionMessage
+from mibes.tasks.fall.impacts import AFTER_S
+from mibes_cli.demo import EXTRAS, extra_models
+from mibes_cli.local_ward import local_ward
+from mibes_lab.simulate import as_recording, simulate_walks
+from mibes_lab.ward.floor import WARD_WITH_EXIT
+from mibes_lab.ward.wrist import Wrist
+from server_app.releases import Releases
+
+WRISTS = 50
+
+if __name__ == "__main__":
+    recording = as_recording(simulate_walks(42, floor=WARD_WITH_EXIT))
+    model = extra_models(recording, 42)["fall"]
+    wrists = [Wrist(np.random.default_rng(tag)) for tag in range(WRISTS)]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        local_ward(recording, Path(folder), EXTRAS) as (site, _, children),
+        open_link(site, []) as link,
+    ):
+        Releases(site, "fall").add(model)
+        start_s = time.time() + 3
+        for second, tag in np.ndindex(40, WRISTS):
+            if second == 5 + tag // 2:
+                wrists[tag].fall()
+            samples = wrists[tag].second(start_s + second + tag / WRISTS, walking=False)
+            time.sleep(max(0, samples[-1, 0] - time.time()))
+            link.publish(site.topics.of("motion", tag), MotionMessage.of(samples).model_dump_json().encode())
+        print(
+            f"The nodes' own process holds {psutil.Process(children[-1].pid).memory_info().rss / 2**20:.0f} MB."
+        )
+        with Journal(site) as journal:
+            delays_s = [
+                (a.raised_ms - a.causes[0][1]) / 1000 for a in journal.open_alarms() if a.kind == "fall"
+            ]
+    target("Falls that raised an alarm", len(delays_s), at_least=0.9 * WRISTS)
+    target(
+        f"The slowest, {max(delays_s) / AFTER_S:.2f} times the model's own window, s",
+        max(delays_s),
+        at_most=5,
+    )
+    finish()
