@@ -193,4 +193,4 @@ def test_a_live_run_scores_a_model_in_use_that_was_trained_from_files(exit_ward,
         grid, plan, site.layout.nodes, Run(plan={}, simulated=True), in_use=door_model.read_bytes()
     ).run
     assert list(run.rounds[0].nodes) == ["Zone_B"]
-    assert run.in_use["crossings_found"] == run.in_use["crossings"] > 0
+    assert run.in_use["crossings"] == run.metrics["crossings"] > 0

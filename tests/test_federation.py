@@ -133,7 +133,7 @@ def test_a_zone_with_no_data_rests_and_one_with_one_class_trains(rooms):
     ]
     done = train(replace(rooms, nodes=rooms.nodes | {"Zone_A": [], "Zone_B": one_room}))[0].run.rounds[-1]
     assert list(done.nodes) == ["Zone_B", "Zone_C"]
-    assert "no labelled windows" in done.resting["Zone_A"]
+    assert "no labelled records" in done.resting["Zone_A"]
 
 
 def test_rooms_are_not_learned_from_seven_column_rows(rooms):

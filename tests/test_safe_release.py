@@ -92,7 +92,7 @@ def test_the_nodes_score_the_model_in_use_and_a_worse_one_is_not_released(rooms,
 @pytest.mark.parametrize(
     ("ours", "rule", "decision"),
     [
-        ({}, {}, "no validation walk"),
+        ({}, {}, "too little from any validation walk"),
         ({"accuracy": 0.6}, {"accuracy": 0.6}, "and the rule"),
         ({"accuracy": 0.7}, {"accuracy": 0.6}, "version 1"),
     ],

@@ -64,6 +64,7 @@ class VitalsTask(Task[VitalsSettings, Cohort]):
         {
             "plain CNN": {"network": "cnn"},
             "without labs": {"labs": False},
+            "plain CNN, without labs": {"network": "cnn", "labs": False},
         }
     )
     space = MappingProxyType(
