@@ -82,8 +82,8 @@ def _blank(patients: Sequence[Patient], first_hours: NDArray[Any], lengths: NDAr
 def _carry_forward(cohort: Cohort) -> Cohort:
     kept_h = np.where(np.arange(len(MEASURES)) < len(VITALS), VITALS_KEPT_H, LABS_KEPT_H)
     for stays in np.array_split(
-        np.arange(len(cohort.starts)), len(cohort.rows) // 50_000 + 1
-    ):  # to spare memory
+        np.arange(len(cohort.starts)), len(cohort.rows) // 8000 + 1
+    ):  # to stay in cache
         if len(stays):
             rows = cohort.rows[cohort.starts[stays[0]] : cohort.starts[stays[-1]] + cohort.lengths[stays[-1]]]
             places = np.arange(len(rows), dtype=np.int32)[:, None]
