@@ -4,6 +4,7 @@ Usage: python benchmarks/tuning.py RECORDING. It needs `pip install '.[benchmark
 """
 
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from mibes.tasks import get_task, make_settings
 from mibes_lab.methods import held_out_examples, logits_of, run_in_process
 from mibes_lab.tuning.fitness import fitness
 from mibes_lab.tuning.red_deer import Herd, minimise
+from mibes_lab.tuning.running import Tuning, defaults_and_best, tune
 from mibes_lab.workers import cores, worker_pool
 
 DIMENSIONS = 6
@@ -73,11 +75,16 @@ def on_rooms(optimiser: str, folder: Path, seed: int) -> tuple[float, float]:
         }
 
     if optimiser == "defaults":
-        score, chosen = fitness("room", (folder,), (), {"seed": seed}), {}
+        score, chosen = fitness("room", (folder,), (), {**task.quick, "seed": seed}), {}
+    elif optimiser == "mibes tune":  # its score is of a full run
+        with tempfile.TemporaryDirectory() as out:
+            *_, chosen, score = defaults_and_best(
+                tune(Tuning("room", (folder,), {"seed": seed}), Path(out), 1)
+            )[1]
     else:
         cost, point = best(
             optimiser,
-            lambda p: -fitness("room", (folder,), (), settings(p) | {"seed": seed}),
+            lambda p: -fitness("room", (folder,), (), {**task.quick, **settings(p), "seed": seed}),
             len(task.space),
             60,
             seed,
@@ -107,7 +114,7 @@ if __name__ == "__main__":
                 print(f"{name}, {budget} evaluations, median of 10 seeds:", ", ".join(medians), flush=True)
         jobs = {
             o: [pool.submit(on_rooms, o, Path(sys.argv[1]), seed) for seed in range(5)]
-            for o in (*OPTIMISERS, "defaults")
+            for o in (*OPTIMISERS, "defaults", "mibes tune")
         }
         for optimiser, seeds in jobs.items():
             scores = 100 * np.array([job.result() for job in seeds])

@@ -91,6 +91,8 @@ class Engine:
     def act(self, request: Action, now: Now) -> None:
         if isinstance(request, MissedFall):
             tag, time_ms, node, _ = request.impact
+            if self.advisories.has_seen(f"fall:{tag}", time_ms):
+                raise MibesError(f"That fall was not missed: {request.words} raised an alarm.")
             text = f"{self.site.tag_name(tag)} had a fall that was missed: {request.words}."
             missed = self.book.record(
                 "fall", text, request.by, request.note, now, tag=tag, causes=[(node, time_ms)]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
-from rich.table import Table
+from rich.table import Column, Table
 
 from mibes.runs import Run
 from mibes.tasks import get_task
@@ -35,7 +35,10 @@ class RoundPrinter:
             return
         metric = get_task(run.plan["task"]).headline
         for done in run.rounds[self._shown :]:
-            parts = [f"{len(done.nodes)} nodes" if done.counted else "below quorum", f"{done.seconds:.1f} s"]
+            parts = [
+                f"{len(done.nodes)} node{'s' * (len(done.nodes) > 1)}" if done.counted else "below quorum",
+                f"{done.seconds:.1f} s",
+            ]
             if done.counted:
                 parts.append(f"loss {sum(node.weight * node.loss for node in done.nodes.values()):.3f}")
             if done.number > 1 and metric in (before := run.rounds[done.number - 2].metrics):
@@ -79,7 +82,12 @@ def progress_bar() -> Iterator[Callable[[float, float], None]]:
 
 def show_methods(methods: dict[str, dict[str, float]]) -> None:
     if metrics := list(methods["federated"]):
-        table = Table("Method", *map(heading, metrics), box=None)
+        table = Table(
+            "Method",
+            *(Column(heading(metric), overflow="fold") for metric in metrics),
+            box=None,
+            pad_edge=False,
+        )
         for name, scores in methods.items():
             table.add_row(name, *(figure(scores.get(metric), metric) for metric in metrics))
         say(table)
@@ -102,6 +110,4 @@ def show_tuning(defaults: "Tried", best: "Tried", metric: str) -> None:
         style="bold",
     )
     say(table)
-    say(
-        "The best of many short runs is flattered by luck. `train` scores it on groups that tuning never saw."
-    )
+    say("The best of many runs is flattered by luck. `train` scores it on groups that tuning never saw.")

@@ -109,7 +109,7 @@ def serial_ports(site: Site) -> Findings:
             )
         else:
             yield Finding("ok", "serial port", port)
-    if site.file.kit in (None, "bridge") and not site.file.bridge.serial:
+    if site.file.kit in (None, "bridge") and site.file.anchors and not site.file.bridge.serial:
         yield Finding(
             "note", "serial port", "None is set. A gateway needs `serial` under [bridge], or --serial."
         )
@@ -165,7 +165,7 @@ def clock(ahead_s: float) -> Finding:
 
 
 def labels(site: Site) -> Findings:
-    if site.file.kit == "server":
+    if site.file.kit == "server" or not site.file.rooms:
         return
     if site.file.kit == "node":
         for node in (node for node in site.layout.nodes if node_key(site, node).exists()):

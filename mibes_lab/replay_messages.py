@@ -1,6 +1,7 @@
 """Play files as the messages that a wearable's gateway or a bedside monitor would publish."""
 
 import json
+import logging
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ from mibes.tasks.fall.impacts import SAME_FALL_S
 from mibes.tasks.vitals.files import gather
 from mibes.times import UNIX_FROM_S
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 MESSAGES_A_SECOND = 200  # nothing holds a publisher back, so it is never faster than this
@@ -60,6 +62,14 @@ def vitals_messages(site: Site, path: Path, only: Sequence[str], now_ms: int) ->
     if len(places) > MAX_PATIENTS:
         raise MibesError(
             f"{path}: has {len(places):,} patients, and a replay may have {MAX_PATIENTS:,}. Pick some with --only."
+        )
+    if strangers := {
+        cohort.patients[p].node for p in places if cohort.patients[p].node.casefold() not in nodes
+    }:
+        log.warning(
+            "The site has no node %s, so those patients go to %s.",
+            ", ".join(sorted(strangers)),
+            site.layout.nodes[0],
         )
     messages, first_hour = [], now_ms // HOUR_MS - int(cohort.lengths[places].max()) + 1
     for place in places:

@@ -11,7 +11,7 @@ from mibes.runs import Run
 from mibes.tasks import get_task, plan_from_dict
 from mibes_lab import charts
 from mibes_lab.audit import ColumnAudit
-from mibes_lab.pages import render
+from mibes_lab.pages import heading, render
 
 SIMULATED = "The data is simulated, so these figures say nothing about a real ward."
 NOTHING_SEVERE = "No zone has severe examples, so severity had no effect on the weights."
@@ -79,6 +79,10 @@ class Result(Findings):
             )
         else:
             notes.append(f"Scores are on the site's validation groups, about one {word} in five.")
+        metric = get_task(plan.task).compared
+        ours, rule = (self.methods.get(name, {}).get(metric) for name in ("federated", "rule"))
+        if ours is not None and rule is not None and ours <= rule:
+            notes.append(f"By {heading(metric)} the model is no better than the rule, so do not rely on it.")
         if plan.thresholds:
             notes.append(
                 "Thresholds were chosen on a validation part, which is neither trained on nor scored."

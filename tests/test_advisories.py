@@ -6,9 +6,10 @@ from desk import Desk
 from helpers import T0
 
 from gateway_bridge.alarms.book import Place
+from gateway_bridge.alarms.requests import MissedFall
 from gateway_bridge.wearables import MotionRouter
 from mibes.advisories import Advisory, Watching
-from mibes.errors import Rejected
+from mibes.errors import MibesError, Rejected
 from mibes.motion import MotionMessage
 from mibes_lab.ward.floor import WARD
 
@@ -101,3 +102,10 @@ def test_a_node_that_is_absent_or_has_no_model_is_a_fault(ward):
     assert {"no-model:fall:Zone_A", "silent:node:Zone_B"} <= desk.faults
     desk.engine.advisories.watching(Watching(since="1"), "Zone_A", desk.now)
     assert "no-model:fall:Zone_A" not in desk.faults
+
+
+def test_a_fall_that_raised_an_alarm_cannot_be_recorded_as_missed(ward):
+    desk = Desk(ward.site)
+    advise(desk, T0)
+    with pytest.raises(MibesError, match="was not missed"):
+        desk.engine.act(MissedFall(impact=(1, T0 + 50, "Zone_A", 4.0), by="night nurse"), desk.now)

@@ -196,3 +196,9 @@ def test_the_rare_falls_study_says_whether_severity_helps(tmp_path):
     rare = {row["name"]: row for row in result["tables"]["rare"]}
     assert rare["local"]["falls"] == 72  # the test people keep all theirs
     assert rare["local"]["sensitivity"] < result["methods"]["federated"]["sensitivity"]
+
+
+def test_data_without_a_fall_is_refused(tmp_path):
+    write_trials(tmp_path, TRIALS[1:3])
+    with pytest.raises(MibesError, match="no trial with a fall"):
+        task.read([tmp_path])

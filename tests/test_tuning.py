@@ -103,8 +103,9 @@ def test_tune_resumes_to_the_same_result_and_train_accepts_it(recording, tmp_pat
     stamps = [path.stat().st_mtime_ns for path in kept]
     assert tune("b", 12, 1) == whole
     assert [path.stat().st_mtime_ns for path in kept] == stamps
-    assert len(whole["runs"]) == 12
-    assert whole["best"]["score"] == max(run["score"] for run in whole["runs"])
+    assert len(whole["runs"]) == 12 + 4
+    assert whole["best"]["score"] == max(run["score"] for run in whole["runs"][-4:])
+    assert whole["runs"][-4]["settings"] == whole["runs"][0]["settings"]
 
     settings = tmp_path / "a/settings.toml"
     cli(

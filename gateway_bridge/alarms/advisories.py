@@ -59,9 +59,12 @@ class Advisories:
             room = ", ".join(filter(None, [node, advisory.bed]))
             self._book.raise_("vitals", key, text, now, zone=zone_of(node), room=room, causes=[cause])
 
+    def has_seen(self, key: str, time_ms: int) -> bool:
+        return any(abs(time_ms - earlier_ms) < 1000 * SAME_FALL_S for earlier_ms in self._seen.get(key, []))
+
     def _is_news(self, key: str, time_ms: int) -> bool:
         seen = self._seen.get(key, [])
-        if any(abs(time_ms - earlier_ms) < 1000 * SAME_FALL_S for earlier_ms in seen):
+        if self.has_seen(key, time_ms):
             return False
         if len(self._seen) >= MOST_KEYS:
             del self._seen[oldest := min(self._seen, key=lambda other: self._seen[other][-1])]

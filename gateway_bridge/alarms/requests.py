@@ -43,6 +43,8 @@ class MissedFall(BaseModel):
     @classmethod
     def near(cls, site: Site, tag: int, time_ms: int, by: str, note: str) -> "MissedFall":
         """Nobody knows the second of a fall, so it is taken to be the strongest impact near the time given."""
+        if "fall" not in site.watched:
+            raise MibesError('This site does not watch for falls: its `tasks` lack "fall".')
         with Spool(site) as spool:
             impact = spool.strongest_impact(tag, time_ms - NEAR_MS, time_ms + NEAR_MS)
         if impact is None:

@@ -35,7 +35,7 @@ def list_open(context: Context, site: SiteOption = Path(), as_json: JsonOption =
     elif not found:
         print("No open alarms.")
     for alarm in [] if as_json else found:
-        where = "" if alarm.kind == "fault" else f" In {alarm.whereabouts}."
+        where = "" if alarm.kind == "fault" else f" Now in {alarm.whereabouts}."
         raised = datetime.fromtimestamp(alarm.raised_ms / 1000)
         print(f"{alarm.id:>5}  {raised:%d %b %H:%M:%S}  {alarm.kind:7}{alarm.state:14}{alarm.text}{where}")
 

@@ -92,7 +92,7 @@ def replay(
     start_ms = moment_ms(start) if start else int(time.time()) * 1000
     if port is None:
         if not data.is_dir() or table_paths(data, "packets", required=False):
-            raise MibesError(f"{data}: radio needs a --port to be played to. Motion and vitals are folders.")
+            raise MibesError(f"{data}: is played as radio, so it needs a --port.")
         loaded = load_site(site or Path())
         if is_simulated(data) and not loaded.file.simulated:
             raise MibesError("Simulated data belongs in a site that says `simulated = true`.")

@@ -38,17 +38,22 @@ class Outcome:
             units += tallies
             self.folds.append(np.sum(tallies, axis=0))
         self.units = np.array(units)
+        self._resampled: dict[bytes, float] = {}
         self.metrics = self.task.metrics(self.units.sum(axis=0), self.plan)
         self.confusion = self.task.confusion(self.units.sum(axis=0), self.plan)
 
     def score(self, tally: Tally) -> float:
         return self.task.metrics(tally, self.plan).get(self.task.compared, math.nan)
 
+    def resampled(self, counts: NDArray[np.int64]) -> float:
+        """Every bootstrap of a study draws the same counts, so each score is worked out once."""
+        if (key := counts.tobytes()) not in self._resampled:
+            self._resampled[key] = self.score(np.einsum("u,ut->t", counts.astype(np.float64), self.units))
+        return self._resampled[key]
+
     @cached_property
     def interval(self) -> tuple[float, float] | None:
-        return interval(
-            len(self.units), lambda counts: self.score(counts @ self.units), self.plan.settings.seed
-        )
+        return interval(len(self.units), self.resampled, self.plan.settings.seed)
 
     @cached_property
     def verdicts(self) -> Verdicts:
@@ -141,7 +146,7 @@ class Contrast:
     @classmethod
     def between(cls, ours: Outcome, theirs: Outcome) -> "Contrast":
         def gap(counts: NDArray[np.int64]) -> float:
-            return ours.score(counts @ ours.units) - theirs.score(counts @ theirs.units)
+            return ours.resampled(counts) - theirs.resampled(counts)
 
         by_unit = np.array(
             [ours.score(a) - theirs.score(b) for a, b in zip(ours.units, theirs.units, strict=True)]

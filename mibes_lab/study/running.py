@@ -1,5 +1,6 @@
 """Run a study's trials on every core, skipping those that are already on disk."""
 
+import logging
 import platform
 from collections.abc import Callable
 from concurrent.futures import as_completed
@@ -17,6 +18,8 @@ from mibes_lab.study.outcomes import Outcome
 from mibes_lab.study.report import StudyResult
 from mibes_lab.study.trials import Trial, forget_data, run_trial, setting
 from mibes_lab.workers import cores, worker_pool
+
+log = logging.getLogger(__name__)
 
 VERSIONED = ("mibes", "flwr", "torch", "numpy", "scipy", "scikit-learn")
 
@@ -54,6 +57,7 @@ def run_study(
             job.result()
             on_progress(done := done + jobs[job].cost(), total)
 
+    log.info("The models are trained. Working out the statistics.")
     outcomes = {
         arm: Outcome(
             held,

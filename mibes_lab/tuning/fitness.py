@@ -1,4 +1,4 @@
-"""How good some settings are: a short federated run, scored on validation groups. Test groups take no part."""
+"""How good some settings are: a federated run, scored on validation groups. Test groups take no part."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -56,7 +56,7 @@ def fitness(
 ) -> float | None:
     """The metric by which studies compare. None if the run failed, or the metric is undefined."""
     task, (plan, shares, validation, _) = get_task(task_name), ground(task_name, paths, hold_out)
-    plan = replace(plan, settings=make_settings(task_name, {**task.quick, **changes}))
+    plan = replace(plan, settings=make_settings(task_name, changes))
     try:
         state = run_on_shares(lambda _: shares, plan)
     except MibesError:

@@ -21,6 +21,7 @@ from mibes_lab.tuning.red_deer import Batch, Costs, Herd, minimise
 from mibes_lab.workers import cores, worker_pool
 
 FAILED_COST = 1.0  # no metric is below −1
+FINAL, FINALISTS = "full length", 3
 SETTINGS_FILE = "settings.toml"
 
 
@@ -47,34 +48,35 @@ def tune(
     workers: int | None = None,
     on_progress: Callable[[float, float], None] = lambda *_: None,
 ) -> list[Tried]:
-    """The first run has the defaults, so the result is never worse than they are on the validation groups."""
+    """What suits a short run may not suit a long one, so the best few then meet the defaults at full length."""
     task, start = get_task(tuning.task), make_settings(tuning.task, tuning.fixed)
     space = {name: span for name, span in task.space.items() if name not in tuning.fixed}
     if not space:
         raise MibesError("Every setting that could be tuned has been fixed.")
     provenance = [tuning.task, tuning.hold_out, data_digest(tuning.paths), code_digest()]
     tried: list[Tried] = []
+    total = tuning.budget + 1 + min(FINALISTS, tuning.budget - 1)
 
     def path_of(settings: Mapping[str, Any]) -> Path:
-        key = json.dumps([*provenance, {**tuning.fixed, **settings}], sort_keys=True)
+        key = json.dumps([*provenance, settings], sort_keys=True)
         return out / "scores" / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
 
     with worker_pool(workers or cores()) as pool:
 
         def costs(generation: int, phase: str, batch: Sequence[dict[str, Any]]) -> Costs:
-            waiting = {path: settings for settings in batch if not (path := path_of(settings)).exists()}
+            runs = [
+                {**({} if phase == FINAL else task.quick), **tuning.fixed, **settings} for settings in batch
+            ]
+            waiting = {path: settings for settings in runs if not (path := path_of(settings)).exists()}
             data = tuning.task, tuning.paths, tuning.hold_out
-            jobs = {
-                pool.submit(fitness, *data, {**tuning.fixed, **settings}): path
-                for path, settings in waiting.items()
-            }
+            jobs = {pool.submit(fitness, *data, settings): path for path, settings in waiting.items()}
             done = len(tried) + len(batch) - len(jobs)
             if jobs:
-                on_progress(done, tuning.budget)
+                on_progress(done, total)
             for job in as_completed(jobs):
                 write_atomically(jobs[job], json.dumps(job.result()).encode())
-                on_progress(done := done + 1, tuning.budget)
-            scores = [json.loads(path_of(settings).read_bytes()) for settings in batch]
+                on_progress(done := done + 1, total)
+            scores = [json.loads(path_of(settings).read_bytes()) for settings in runs]
             tried.extend(Tried(generation, phase, *pair) for pair in zip(batch, scores, strict=True))
             return np.array([FAILED_COST if score is None else -score for score in scores])
 
@@ -91,12 +93,19 @@ def tune(
                 f"A short run with the defaults gives no {task.compared} on the validation {task.group_word}s."
             )
         minimise(costs_of, len(space), tuning.budget - 1, start.seed, Herd(tuning.herd))
+        costs(0, FINAL, [run.settings for run in (tried[0], *_ranked(tried[1:])[:FINALISTS])])
     _write(tuning, tried, out)
     return tried
 
 
-def best_of(tried: Sequence[Tried]) -> Tried:
-    return max(tried, key=lambda run: -np.inf if run.score is None else run.score)
+def _ranked(tried: Sequence[Tried]) -> list[Tried]:
+    return sorted(tried, key=lambda run: FAILED_COST if run.score is None else -run.score)
+
+
+def defaults_and_best(tried: Sequence[Tried]) -> tuple[Tried, Tried]:
+    """At full length. A tie goes to the defaults."""
+    finals = [run for run in tried if run.phase == FINAL]
+    return finals[0], _ranked(finals)[0]
 
 
 def _write(tuning: Tuning, tried: list[Tried], out: Path) -> None:
@@ -104,7 +113,7 @@ def _write(tuning: Tuning, tried: list[Tried], out: Path) -> None:
         "simulated" if any(map(is_simulated, tuning.paths)) else "recorded",
         get_task(tuning.task).compared,
     )
-    best = best_of(tried)
+    _, best = defaults_and_best(tried)
     heading = f"# From `mibes tune` on {data} data. Use it with `mibes train {tuning.task} --settings`.\n"
     settings = {"version": 1, "task": tuning.task, **tuning.fixed, **best.settings}
     write_atomically(out / SETTINGS_FILE, (heading + tomli_w.dumps(settings)).encode())

@@ -28,7 +28,10 @@ class Wrist:
 
     def knock(self) -> None:
         """As against a table, or in sitting down hard."""
-        self._coming = self._blow(2, 5, 2)
+        calm = self._down + self._rng.normal(
+            0, 0.05, (self._rng.integers(8, 14), 3)
+        )  # as long as a fall takes
+        self._coming = np.vstack([calm, self._blow(2, 5, 2)])
 
     def second(self, start_s: float, *, walking: bool) -> Samples:
         rng, times_s = self._rng, start_s + np.arange(RATE_HZ) / RATE_HZ

@@ -168,6 +168,13 @@ class DoorTask(Task[DoorSettings, list[Held]]):
 
     def predict(self, paths: Sequence[Path], plan: DoorPlan, scorer: Scorer) -> Iterator[Sequence[object]]:
         for walk in walks_for(paths, plan.layout):
+            for door in plan.layout.doors:
+                if absent := {door.inside_anchor.casefold(), door.outside_anchor.casefold()} & {
+                    anchor.casefold() for anchor in walk.windows[0].dead
+                }:
+                    raise MibesError(
+                        f"Walk {walk.name!r} lacks the anchor {min(absent)!r} of the door {door.name!r}."
+                    )
             stretch = Stretch.of_walk(walk)
             examples = self.examples([Held(stretch)], plan)
             inside = self.answers(examples, self.logits(examples, plan, scorer), plan)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from mibes.errors import MibesError
 from mibes.examples import Examples
 from mibes.layout import Layout
 from mibes.motion import TrialLabel, read_trials
@@ -74,6 +75,11 @@ class FallTask(Task[FallSettings, list[Episode]]):
             kept = rng.random(len(trial.samples)) >= packet_loss
             kept[0] = True
             trials.append(replace(trial, samples=trial.samples[kept]))
+        if len(kinds := {trial.label.fall for trial in trials if trial.label}) < 2:
+            lacking = "without a fall" if True in kinds else "with a fall"
+            raise MibesError(
+                f"{paths[0]}: has no trial {lacking}, and training needs both. Add some with --data."
+            )
         return as_dataset(trials, simulated=any(map(is_simulated, paths)))
 
     def load(self, store: ZoneStore) -> list[Episode]:

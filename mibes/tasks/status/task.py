@@ -49,6 +49,9 @@ class StatusTask(Task[StatusSettings, Rows]):
     headline = "accuracy"
     rule_words = 'always "normal", as reading the button bit would be the label itself'
     compared, recall = "mcc", "recall"
+    caveat = (
+        "Signal strength says little about a press, so without a leak this task scores about as chance does."
+    )
     quick = MappingProxyType({"rounds": 4, "epochs": 5, "learning_rate": 2e-3})
     variants = MappingProxyType(
         {

@@ -29,6 +29,8 @@ def read_dataset(paths: Sequence[Path], packet_loss: float) -> Dataset[Cohort]:
         raise MibesError(
             f"{paths[0]}: every labelled patient has sepsis. List the others, with a blank onset_hour."
         )
+    if not np.isfinite(onsets).any():
+        raise MibesError(f"{paths[0]}: no patient has an onset of sepsis, so there is nothing to learn.")
     if not any(patient.part == VALIDATION for patient in cohort.patients):
         for patient in cohort.patients:
             if patient.part == TRAINING and standing_part(patient.group) == VALIDATION:
