@@ -30,7 +30,7 @@ def test_a_whole_study_reports_every_section_with_the_leak_first(paper_log, tmp_
     assert page.index("seq gives the label away") < page.index("<h2>")
     assert page.count("<svg") == 5
     assert {path.stem for path in (tmp_path / "tables").iterdir()} == {
-        *SECTIONS,
+        *(SECTIONS.keys() - {"rare"}),
         "statistics",
         "bytes",
         "folds",
@@ -124,7 +124,10 @@ def rows(paper_log):
 )
 def test_folds_test_every_row_once_and_keep_their_unit_whole(rows, split, kept_apart):
     examples, plan = rows
-    folds, units = dividing.folds(examples, split, plan, 10), getattr(examples, kept_apart)
+    folds, units = (
+        dividing.folds(examples, split, plan.layout, plan.settings.seed, 10),
+        getattr(examples, kept_apart),
+    )
     assert (np.sum([fold.test for fold in folds], axis=0) == 1).all()
     assert not any(set(units[fold.test]) & set(units[~fold.test]) for fold in folds)
 
