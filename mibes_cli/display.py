@@ -86,7 +86,7 @@ def show_methods(methods: dict[str, dict[str, float]]) -> None:
             "Method",
             *(Column(heading(metric), overflow="fold") for metric in metrics),
             box=None,
-            pad_edge=False,
+            padding=(0, 1, 0, 0),
         )
         for name, scores in methods.items():
             table.add_row(name, *(figure(scores.get(metric), metric) for metric in metrics))
