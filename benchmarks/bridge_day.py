@@ -13,7 +13,7 @@ import psutil
 from common import finish, target
 
 from gateway_bridge.alarms.journal import Journal
-from gateway_bridge.labels import import_labels
+from gateway_bridge.delivery.label_import import import_labels
 from mibes.records import Label
 from mibes.store import SWEEP_S, ZoneStore
 from mibes_cli.new_site import init_site

@@ -14,8 +14,8 @@ import numpy as np
 from common import finish, target
 
 from gateway_bridge.alarms.presses import Presses
-from gateway_bridge.clock import Now
-from gateway_bridge.intake import Intake
+from gateway_bridge.intake.lines import Intake
+from gateway_bridge.now import Now
 from mibes_cli.new_site import init_site
 
 ESP32 = Path(__file__).parents[1] / "esp32"

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from gateway_bridge.alarms.advisories import Advisories, verdicts_on
-from gateway_bridge.alarms.book import Alarm, Book, Change
-from gateway_bridge.alarms.health import Health
+from gateway_bridge.alarms.actions import Action, MissedFall
+from gateway_bridge.alarms.device_faults import Health
 from gateway_bridge.alarms.journal import Memories
+from gateway_bridge.alarms.lifecycle import Alarm, Book, Change
+from gateway_bridge.alarms.model_alarms import Advisories, verdicts_on
 from gateway_bridge.alarms.presses import Presses
-from gateway_bridge.alarms.requests import Action, MissedFall
-from gateway_bridge.clock import Now
-from gateway_bridge.doorways import Crossing, Doorways
-from gateway_bridge.labels import site_room
-from gateway_bridge.locating import Locator
-from gateway_bridge.sightings import Batch, Origin, Sighting
+from gateway_bridge.delivery.label_import import site_room
+from gateway_bridge.intake.sightings import Batch, Origin, Sighting
+from gateway_bridge.location.doors import Crossing, Doorways
+from gateway_bridge.location.rooms import Locator
+from gateway_bridge.now import Now
 from mibes.errors import MibesError, Rejected
 from mibes.records import Label, Verdict, Window
 from mibes.site import Site

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 
 import serial
 
-from gateway_bridge.signed import NAME
+from gateway_bridge.intake.signed_reports import NAME
 from mibes import seals
 from mibes.errors import MibesError, Rejected
 from mibes.framing import LineFramer

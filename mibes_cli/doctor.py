@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 import httpx
 from cryptography import x509
 
-from gateway_bridge.spool import Spool
+from gateway_bridge.delivery.spool import Spool
 from mibes.broker import BrokerLink
 from mibes.errors import MibesError
 from mibes.plan import is_validation_group

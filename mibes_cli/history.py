@@ -4,11 +4,11 @@ import json
 import time
 from typing import Any
 
+from gateway_bridge.alarms.actions import Request
 from gateway_bridge.alarms.journal import Journal
-from gateway_bridge.alarms.requests import Request
-from gateway_bridge.labels import import_labels
-from gateway_bridge.service import act_on_alarm, status_path
-from gateway_bridge.spool import Spool
+from gateway_bridge.delivery.label_import import import_labels
+from gateway_bridge.delivery.spool import Spool
+from gateway_bridge.main import act_on_alarm, status_path
 from mibes.site import Site
 from mibes.walks import WALK_GAP_MS, Recording
 from mibes_cli.processes import Children

@@ -2,12 +2,12 @@
 
 from helpers import T0
 
+from gateway_bridge.alarms.actions import Request
 from gateway_bridge.alarms.keeper import Keeper
-from gateway_bridge.alarms.requests import Request
-from gateway_bridge.clock import Now
 from gateway_bridge.engine import Engine
-from gateway_bridge.intake import Intake
-from gateway_bridge.sightings import Batch
+from gateway_bridge.intake.lines import Intake
+from gateway_bridge.intake.sightings import Batch
+from gateway_bridge.now import Now
 from mibes.records import Reading, Window, summarise
 from mibes.seals import with_checksum
 from mibes_lab.live_ward import device_row

@@ -5,9 +5,9 @@ import pytest
 from desk import Desk
 from helpers import T0
 
-from gateway_bridge.alarms.book import Place
-from gateway_bridge.alarms.requests import MissedFall
-from gateway_bridge.wearables import MotionRouter
+from gateway_bridge.alarms.actions import MissedFall
+from gateway_bridge.alarms.lifecycle import Place
+from gateway_bridge.delivery.motion import MotionRouter
 from mibes.advisories import Advisory, Watching
 from mibes.errors import MibesError, Rejected
 from mibes.motion import MotionMessage

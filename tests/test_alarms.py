@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 from desk import Desk, notice
 
-from gateway_bridge.sightings import LOW_BATTERY, STUCK, TWIN
+from gateway_bridge.intake.sightings import LOW_BATTERY, STUCK, TWIN
 from mibes import seals
 from mibes.errors import MibesError
 

@@ -8,10 +8,10 @@ from desk import Desk
 from helpers import T0, cli
 
 from client_app.main import app
-from gateway_bridge.dispatch import Dispatch
-from gateway_bridge.doorways import Doorways
-from gateway_bridge.labels import import_labels
-from gateway_bridge.spool import Spool
+from gateway_bridge.delivery.label_import import import_labels
+from gateway_bridge.delivery.spool import Spool
+from gateway_bridge.delivery.spool_writer import Dispatch
+from gateway_bridge.location.doors import Doorways
 from mibes.errors import MibesError
 from mibes.examples import Examples
 from mibes.export import export_model

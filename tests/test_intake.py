@@ -7,8 +7,9 @@ from helpers import T0, merged, site_file
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway_bridge.clock import Now, SourceClock
-from gateway_bridge.intake import Intake
+from gateway_bridge.intake.lines import Intake
+from gateway_bridge.intake.source_clock import SourceClock
+from gateway_bridge.now import Now
 from mibes.records import Reading, Window, summarise
 from mibes.rows import format_row
 from mibes.site_file import SiteFile

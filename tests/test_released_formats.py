@@ -17,7 +17,7 @@ from helpers import cli, eventually
 
 from gateway_bridge.alarms.journal import Journal
 from gateway_bridge.console.logins import Logins
-from gateway_bridge.spool import Spool
+from gateway_bridge.delivery.spool import Spool
 from mibes.deliveries import Delivery
 from mibes.model import Model
 from mibes.network import Network

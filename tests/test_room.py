@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from helpers import T0
 
-from gateway_bridge.couriers import LocalCourier
-from gateway_bridge.dispatch import Dispatch
-from gateway_bridge.labels import import_labels
-from gateway_bridge.spool import Spool
+from gateway_bridge.delivery.label_import import import_labels
+from gateway_bridge.delivery.senders import LocalCourier
+from gateway_bridge.delivery.spool import Spool
+from gateway_bridge.delivery.spool_writer import Dispatch
 from mibes import tracks
 from mibes.plan import Plan
 from mibes.store import ZoneStore

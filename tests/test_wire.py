@@ -5,10 +5,10 @@ from helpers import ROOT, T0, site_file
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway_bridge import signed
-from gateway_bridge.clock import Now
-from gateway_bridge.intake import Intake
-from gateway_bridge.sightings import AnchorBeat, GatewayBeat
+from gateway_bridge.intake import signed_reports as signed
+from gateway_bridge.intake.lines import Intake
+from gateway_bridge.intake.sightings import AnchorBeat, GatewayBeat
+from gateway_bridge.now import Now
 from mibes import seals
 from mibes.gateway_log import read_gateway_log
 from mibes.records import Reading

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any, TextIO
 
-from gateway_bridge.alarms.book import Alarm, Change
+from gateway_bridge.alarms.lifecycle import Alarm, Change
 from mibes.cells import for_spreadsheet
 from mibes.database import Database
 from mibes.site import Site

@@ -4,9 +4,9 @@ import sqlite3
 from collections import deque
 from typing import Any
 
-from gateway_bridge.alarms.book import Book, Change
 from gateway_bridge.alarms.journal import Journal, Memories
-from gateway_bridge.clock import Now
+from gateway_bridge.alarms.lifecycle import Book, Change
+from gateway_bridge.now import Now
 from mibes.errors import MibesError, NewerFormat
 from mibes.site import Site
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from gateway_bridge.sightings import Origin, Sighting
+from gateway_bridge.intake.sightings import Origin, Sighting
 
 REMEMBERED = 16  # presses a tag; far fewer than the 256 after which a seq comes round again
 OVERTAKING_S = 2.0  # how far our devices' lines can be out of order

@@ -7,9 +7,9 @@ from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel, ValidationError
 
 from gateway_bridge.alarms.journal import Journal
-from gateway_bridge.console.access import TheBridge, admin
-from gateway_bridge.spool import Spool
-from gateway_bridge.survey import Survey
+from gateway_bridge.console.auth_routes import TheBridge, admin
+from gateway_bridge.console.survey import Survey
+from gateway_bridge.delivery.spool import Spool
 from mibes.runs import load_run
 from mibes.tasks import TASKS, get_task
 

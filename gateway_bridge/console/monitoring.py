@@ -9,9 +9,9 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from gateway_bridge.alarms.book import Kind
-from gateway_bridge.bridge import Bridge
-from gateway_bridge.console.access import TheBridge
+from gateway_bridge.alarms.lifecycle import Kind
+from gateway_bridge.console.auth_routes import TheBridge
+from gateway_bridge.loop import Bridge
 
 router = APIRouter()
 

@@ -10,10 +10,11 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from gateway_bridge.bridge import Bridge
-from gateway_bridge.console import access, admin_routes, monitoring, staff_routes
+from gateway_bridge.console import admin_routes, monitoring, staff_routes
+from gateway_bridge.console import auth_routes as access
 from gateway_bridge.console.sessions import Guesses, Sessions
-from gateway_bridge.survey import Survey
+from gateway_bridge.console.survey import Survey
+from gateway_bridge.loop import Bridge
 from mibes.errors import MibesError
 from mibes.ports import Port
 

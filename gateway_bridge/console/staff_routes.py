@@ -10,11 +10,11 @@ from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.responses import StreamingResponse
 from pydantic import AwareDatetime, BaseModel, Field
 
-from gateway_bridge.alarms import requests
-from gateway_bridge.alarms.book import Outcome
-from gateway_bridge.bridge import Bridge
-from gateway_bridge.clock import Now
-from gateway_bridge.console.access import Staff, TheBridge, current_login, staff
+from gateway_bridge.alarms import actions as requests
+from gateway_bridge.alarms.lifecycle import Outcome
+from gateway_bridge.console.auth_routes import Staff, TheBridge, current_login, staff
+from gateway_bridge.loop import Bridge
+from gateway_bridge.now import Now
 from mibes.pacing import Every
 from mibes.records import MAX_TAG
 

@@ -73,8 +73,8 @@ def missed_fall(
     site: LaterSite = None,
 ) -> None:
     """Record a fall that raised no alarm, so that the next training learns from it."""
-    from gateway_bridge.alarms.requests import MissedFall
-    from gateway_bridge.service import act_on_alarm
+    from gateway_bridge.alarms.actions import MissedFall
+    from gateway_bridge.main import act_on_alarm
     from mibes.site import load_site
 
     loaded = load_site(site or context.obj)
@@ -94,8 +94,8 @@ def export(context: Context, site: LaterSite = None) -> None:
 
 
 def _act(site: Path, **fields: Any) -> None:
-    from gateway_bridge.alarms.requests import Request
-    from gateway_bridge.service import act_on_alarm
+    from gateway_bridge.alarms.actions import Request
+    from gateway_bridge.main import act_on_alarm
     from mibes.site import load_site
 
     act_on_alarm(load_site(site), Request(**fields))

@@ -42,7 +42,7 @@ def import_(
     ] = None,
 ) -> None:
     """Send room labels to the zones that hold the windows they cover. Run it beside the bridge."""
-    from gateway_bridge.labels import import_labels, read_labels, recording_labels
+    from gateway_bridge.delivery.label_import import import_labels, read_labels, recording_labels
     from mibes.site import load_site
 
     loaded = load_site(site)

@@ -32,7 +32,7 @@ def bridge(
     serial: Annotated[str | None, Option(metavar="PORT", help="The gateway's serial port.")] = None,
 ) -> None:
     """Raise alarms, serve the console, and give each zone its own records."""
-    from gateway_bridge.service import run_bridge
+    from gateway_bridge.main import run_bridge
     from mibes.site import load_site
     from mibes_cli.processes import stop_on_signals
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from gateway_bridge.alarms.book import Alarm, Book
-from gateway_bridge.clock import Now
-from gateway_bridge.locating import Locator
+from gateway_bridge.alarms.lifecycle import Alarm, Book
+from gateway_bridge.location.rooms import Locator
+from gateway_bridge.now import Now
 from mibes.advisories import Advisory, Trouble, Watched, Watching
 from mibes.layout import zone_of
 from mibes.records import Verdict

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from gateway_bridge.alarms.book import Place
-from gateway_bridge.alarms.health import Device
-from gateway_bridge.bridge import Bridge
-from gateway_bridge.clock import Now
-from gateway_bridge.spool import Impact
+from gateway_bridge.alarms.device_faults import Device
+from gateway_bridge.alarms.lifecycle import Place
+from gateway_bridge.delivery.spool import Impact
+from gateway_bridge.loop import Bridge
+from gateway_bridge.now import Now
 from mibes import cells
 from mibes.errors import Rejected, explain
 from mibes.layout import Layout, zone_of

@@ -4,10 +4,8 @@ import logging
 import re
 from collections import Counter, defaultdict
 
-from gateway_bridge import signed
-from gateway_bridge.clock import Now, SourceClock
-from gateway_bridge.reports import Report, Windows, parse_plain_report
-from gateway_bridge.sightings import (
+from gateway_bridge.intake import signed_reports as signed
+from gateway_bridge.intake.sightings import (
     ALARM,
     UNCONFIRMED,
     UNKNOWN_AGE_MS,
@@ -17,6 +15,9 @@ from gateway_bridge.sightings import (
     Origin,
     Sighting,
 )
+from gateway_bridge.intake.source_clock import SourceClock
+from gateway_bridge.intake.windowing import Report, Windows, parse_plain_report
+from gateway_bridge.now import Now
 from mibes import cells, seals
 from mibes.errors import Rejected
 from mibes.framing import LineFramer

@@ -8,9 +8,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from gateway_bridge.alarms.book import Book
-from gateway_bridge.clock import Now
-from gateway_bridge.sightings import LOW_BATTERY, STUCK, TWIN, UNCONFIRMED, AnchorBeat, GatewayBeat, Sighting
+from gateway_bridge.alarms.lifecycle import Book
+from gateway_bridge.intake.sightings import (
+    LOW_BATTERY,
+    STUCK,
+    TWIN,
+    UNCONFIRMED,
+    AnchorBeat,
+    GatewayBeat,
+    Sighting,
+)
+from gateway_bridge.now import Now
 from mibes.site import Site
 
 LINGER_S = 60.0  # a fault whose signs come and go clears this long after the last

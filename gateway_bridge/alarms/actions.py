@@ -11,8 +11,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from gateway_bridge.alarms.book import Outcome
-from gateway_bridge.spool import Impact, Spool
+from gateway_bridge.alarms.lifecycle import Outcome
+from gateway_bridge.delivery.spool import Impact, Spool
 from mibes.errors import MibesError
 from mibes.files import write_atomically
 from mibes.site import Site

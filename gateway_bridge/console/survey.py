@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from itertools import count
 from typing import Any
 
-from gateway_bridge.clock import Now
 from gateway_bridge.engine import Engine
+from gateway_bridge.now import Now
 from mibes.errors import MibesError
 from mibes.plan import is_validation_group
 from mibes.records import Label

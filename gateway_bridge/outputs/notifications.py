@@ -3,8 +3,8 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from gateway_bridge.alarms.book import Alarm, Book
-from gateway_bridge.clock import Now
+from gateway_bridge.alarms.lifecycle import Alarm, Book
+from gateway_bridge.now import Now
 from mibes.errors import MibesError
 from mibes.site import Site
 

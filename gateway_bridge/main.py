@@ -12,15 +12,15 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from gateway_bridge.alarms.health import Device
+from gateway_bridge.alarms.actions import Action, answer_requests, ask_bridge, sole_writer
+from gateway_bridge.alarms.device_faults import Device
 from gateway_bridge.alarms.keeper import Keeper
-from gateway_bridge.alarms.requests import Action, answer_requests, ask_bridge, sole_writer
-from gateway_bridge.bridge import Bridge
-from gateway_bridge.clock import Now
 from gateway_bridge.console.server import ConsolePort
+from gateway_bridge.delivery.label_import import import_labels
+from gateway_bridge.delivery.motion import pass_motion
 from gateway_bridge.engine import Engine
-from gateway_bridge.labels import import_labels
-from gateway_bridge.wearables import pass_motion
+from gateway_bridge.loop import Bridge
+from gateway_bridge.now import Now
 from mibes.advisories import Advisory, PatientList, Watching
 from mibes.errors import MibesError, explain
 from mibes.files import write_atomically

@@ -1,9 +1,8 @@
 """Map a device's time stamps to UTC, once for each of its boots."""
 
 import math
-import time
-from typing import NamedTuple
 
+from gateway_bridge.now import Now
 from mibes import cells
 from mibes.errors import Rejected
 from mibes.times import UNIX_UNTIL_S, iso_seconds, unix_seconds
@@ -15,18 +14,6 @@ EARLY_MS = 500
 DRIFT_PERIOD_MS = 600_000
 MAX_DRIFT_MS = 1000  # more in one period is a fast or slow replay, not a crystal
 RECENT_UNIX_S = 1.5e9
-
-
-class Now(NamedTuple):
-    monotonic_s: float
-    utc_s: float
-
-    @classmethod
-    def read(cls) -> "Now":
-        return cls(time.monotonic(), time.time())
-
-    def monotonic_at(self, utc_ms: float) -> float:
-        return self.monotonic_s + utc_ms / 1000 - self.utc_s
 
 
 class SourceClock:

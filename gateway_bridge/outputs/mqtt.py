@@ -4,10 +4,10 @@ import json
 from collections import deque
 from typing import Any
 
-from gateway_bridge.alarms.book import Change
-from gateway_bridge.clock import Now
-from gateway_bridge.doorways import Crossing
+from gateway_bridge.alarms.lifecycle import Change
 from gateway_bridge.engine import Engine
+from gateway_bridge.location.doors import Crossing
+from gateway_bridge.now import Now
 from mibes.broker import Link
 from mibes.site import Site
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from gateway_bridge.clock import Now
+from gateway_bridge.now import Now
 from mibes.errors import MibesError
 from mibes.site_file import AlarmsSection
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from gateway_bridge.couriers import LocalCourier, local_nodes
-from gateway_bridge.spool import Spool
+from gateway_bridge.delivery.senders import LocalCourier, local_nodes
+from gateway_bridge.delivery.spool import Spool
 from mibes import cells
 from mibes.errors import MibesError, Rejected
 from mibes.recording import END, START, read_intervals, read_recording

@@ -11,18 +11,18 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from gateway_bridge.alarms.actions import Action
 from gateway_bridge.alarms.keeper import Keeper
-from gateway_bridge.alarms.requests import Action
-from gateway_bridge.announcing import Announcer, last_will
-from gateway_bridge.clock import Now
-from gateway_bridge.couriers import Couriers
-from gateway_bridge.dispatch import Dispatch
+from gateway_bridge.delivery.senders import Couriers
+from gateway_bridge.delivery.spool_writer import Dispatch
 from gateway_bridge.engine import Engine
-from gateway_bridge.escalation import Escalation
-from gateway_bridge.feed import Feed
-from gateway_bridge.intake import Intake
-from gateway_bridge.sightings import Batch
-from gateway_bridge.udp import Address, UdpPort
+from gateway_bridge.intake.lines import Intake
+from gateway_bridge.intake.sightings import Batch
+from gateway_bridge.intake.udp import Address, UdpPort
+from gateway_bridge.now import Now
+from gateway_bridge.outputs.live_feed import Feed
+from gateway_bridge.outputs.mqtt import Announcer, last_will
+from gateway_bridge.outputs.notifications import Escalation
 from mibes.advisories import Advisory
 from mibes.links import open_link
 from mibes.pacing import Every

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gateway_bridge.locating import MAX_TAGS
+from gateway_bridge.location.rooms import MAX_TAGS
 from mibes.model import Model
 from mibes.records import Window
 from mibes.site import Site

@@ -5,8 +5,8 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from gateway_bridge.alarms.book import Book, Change
-from gateway_bridge.clock import Now
+from gateway_bridge.alarms.lifecycle import Book, Change
+from gateway_bridge.now import Now
 from mibes.advisories import PatientList
 from mibes.pacing import Every
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable
 from contextlib import closing, nullcontext
 
-from gateway_bridge.spool import UNPLACED, Spool
+from gateway_bridge.delivery.spool import UNPLACED, Spool
 from mibes.broker import BrokerLink
 from mibes.deliveries import Delivery
 from mibes.errors import MibesError

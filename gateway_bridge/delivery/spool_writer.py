@@ -7,7 +7,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Iterable
 
-from gateway_bridge.spool import UNPLACED, Impact, Spool
+from gateway_bridge.delivery.spool import UNPLACED, Impact, Spool
 from mibes.errors import MibesError
 from mibes.records import Label, Verdict, Window
 from mibes.site import Site

@@ -3,8 +3,8 @@
 import logging
 from dataclasses import dataclass, field
 
-from gateway_bridge.alarms.book import Place
-from gateway_bridge.nearest import Nearest
+from gateway_bridge.alarms.lifecycle import Place
+from gateway_bridge.location.strongest_signal import Nearest
 from mibes.model import Model
 from mibes.records import Window
 from mibes.site import Site

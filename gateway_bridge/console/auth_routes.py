@@ -10,9 +10,9 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from gateway_bridge.bridge import Bridge
 from gateway_bridge.console.logins import Login
 from gateway_bridge.console.sessions import derived
+from gateway_bridge.loop import Bridge
 
 MAX_BODY = 8192
 HEADERS = {

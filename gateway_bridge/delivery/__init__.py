@@ -1,0 +1,1 @@
+"""Each zone's records on their way from the bridge to its store."""

@@ -1,0 +1,1 @@
+"""Bytes from gateways and anchors in; sightings, windows and replies out."""

@@ -1,0 +1,1 @@
+"""Which room each tag is in, and which side of each door."""
