@@ -12,10 +12,11 @@ from pathlib import Path
 import psutil
 from common import finish, target
 
-from gateway_bridge.alarms.journal import Journal
+from gateway_bridge.alarms.recall import recall
 from gateway_bridge.delivery.label_import import import_labels
 from mibes.records import Label
-from mibes.store import SWEEP_S, ZoneStore
+from mibes.retention import SWEEP_S
+from mibes.store import ZoneStore
 from mibes_cli.new_site import init_site
 from mibes_cli.processes import Child, Children
 from mibes_lab.replay import PseudoPort
@@ -57,8 +58,7 @@ if __name__ == "__main__":
         for node in site.layout.nodes:
             with ZoneStore(site.store(node)) as store:
                 windows += store.own_windows()
-        with Journal(site) as journal:
-            presses = sum(alarm.presses for alarm in journal.open_alarms() if alarm.kind == "button")
+        presses = sum(alarm.presses for alarm in recall(site).open_alarms if alarm.kind == "button")
     old = [window for window in windows if window.time_ms < start_ms + 21.9 * 3_600_000]
     labelled = [w for w in old if w.tag == 0 and start_ms + 60_000 < w.time_ms < start_ms + 710_000]
     print(

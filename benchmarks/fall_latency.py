@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 from common import finish, target
 
-from gateway_bridge.alarms.journal import Journal
+from gateway_bridge.alarms.recall import recall
 from mibes.links import open_link
 from mibes.motion import MotionMessage
 from mibes.tasks.fall.impacts import AFTER_S
@@ -41,10 +41,8 @@ if __name__ == "__main__":
         print(
             f"The nodes' own process holds {psutil.Process(children[-1].pid).memory_info().rss / 2**20:.0f} MB."
         )
-        with Journal(site) as journal:
-            delays_s = [
-                (a.raised_ms - a.causes[0][1]) / 1000 for a in journal.open_alarms() if a.kind == "fall"
-            ]
+        falls = [alarm for alarm in recall(site).open_alarms if alarm.kind == "fall"]
+        delays_s = [(fall.raised_ms - fall.causes[0][1]) / 1000 for fall in falls]
     target("Falls that raised an alarm", len(delays_s), at_least=0.9 * WRISTS)
     target(
         f"The slowest, {max(delays_s) / AFTER_S:.2f} times the model's own window, s",

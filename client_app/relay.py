@@ -24,9 +24,12 @@ def run_relay(site: Site, node: str, stop: threading.Event, *, path: str) -> Non
                     link.publish(site.topics.from_node(node, "anchor"), line.encode())
 
         port = SerialPort(path, BAUD, on_bytes, stop)
-        port.start()
+        reader = threading.Thread(target=port.run, daemon=True)
+        reader.start()
         while not stop.is_set():
+            if not reader.is_alive() and not stop.is_set():
+                raise RuntimeError(f"the thread that reads {path} has died")
             # Only single replies, because the same port also takes commands that reconfigure the board.
-            if (message := link.receive(timeout_s=0.2)) and message[1].startswith(b"#MR1,"):
-                port.send(message[1].splitlines()[0] + b"\n")
-        port.join()
+            if (message := link.receive(timeout_s=0.2)) and message.payload.startswith(b"#MR1,"):
+                port.send(message.payload.splitlines()[0] + b"\n")
+        reader.join()

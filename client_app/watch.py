@@ -14,6 +14,7 @@ from typing import Protocol
 from pydantic import ValidationError
 
 from mibes.advisories import Advisory, Trouble, Watched, Watching
+from mibes.database import STORAGE_ERRORS
 from mibes.errors import Rejected, explain
 from mibes.links import open_link
 from mibes.model import Model
@@ -103,6 +104,15 @@ class _Sender:
 
 
 def run_watch(site: Site, node: str, stop: threading.Event) -> None:
+    """The node's intake reports a store that cannot be opened, and repairs one that is damaged."""
+    while not stop.is_set():
+        try:
+            _watch(site, node, stop)
+        except STORAGE_ERRORS:
+            stop.wait(1)
+
+
+def _watch(site: Site, node: str, stop: threading.Event) -> None:
     kinds = {task: resolve_name(path) for task, path in WATCHERS.items() if task in site.watched}
     subjects = ["received", *(f"{kind.subject}/#" for kind in kinds.values())]
     with (
@@ -122,19 +132,22 @@ def run_watch(site: Site, node: str, stop: threading.Event) -> None:
         boot, ticks, repeats = secrets.token_hex(4), Every(TICK_S), Every(REPEAT_S)
         while not stop.is_set():
             if repeats.due():
+                store.check_in_place()
                 for duty in duties.values():
                     duty.models.look()
                 troubles = {duty.task: duty.trouble for duty in duties.values() if duty.trouble}
-                beat = Watching(since=f"{boot}-{link.connections}", troubles=troubles)
+                beat = Watching(
+                    since=f"{boot}-{link.connections}", troubles=troubles, dropped=link.dropped.total()
+                )
                 tell("watching", beat.model_dump_json().encode())
                 sender.repeat()
             if message := link.receive(TICK_S):
-                _, _, subject, *more = site.topics.parts(message[0])
+                _, _, subject, *more = site.topics.parts(message.topic)
                 if subject in duties:
                     with duties[subject].guarded():
-                        duties[subject].watcher.take(more, message[1], time.monotonic())
+                        duties[subject].watcher.take(more, message.payload, time.monotonic())
                 else:
-                    sender.received(message[1][:64].decode(errors="replace"))
+                    sender.received(message.payload[:64].decode(errors="replace"))
             for duty in duties.values() if ticks.due() else ():
                 with duty.guarded():
                     duty.watcher.tick(time.monotonic())

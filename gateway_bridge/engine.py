@@ -1,40 +1,50 @@
 """The ward as the bridge knows it: sightings and people's actions in, changes to alarms out. It does no I/O."""
 
-from collections.abc import Callable, Mapping
+from itertools import islice
 from typing import Any
 
-from gateway_bridge.alarms.actions import Action, MissedFall
+from gateway_bridge.alarms.answering import Answering
+from gateway_bridge.alarms.damage import DamageNotices
 from gateway_bridge.alarms.device_faults import Health
 from gateway_bridge.alarms.journal import Memories
-from gateway_bridge.alarms.lifecycle import Alarm, Book, Change
-from gateway_bridge.alarms.model_alarms import Advisories, verdicts_on
+from gateway_bridge.alarms.lifecycle import OpenAlarms
+from gateway_bridge.alarms.model_alarms import Advisories
+from gateway_bridge.alarms.outages import first_free_id
 from gateway_bridge.alarms.presses import Presses
-from gateway_bridge.delivery.label_import import site_room
-from gateway_bridge.intake.sightings import Batch, Origin, Sighting
+from gateway_bridge.alarms.recall import Recalled
+from gateway_bridge.alarms.records import Change
+from gateway_bridge.intake.shedding import MAX_PROTECTED
+from gateway_bridge.intake.sightings import UNCONFIRMED, Batch, Origin, Sighting
 from gateway_bridge.location.doors import Crossing, Doorways
 from gateway_bridge.location.rooms import Locator
+from gateway_bridge.location.scoring import DoorAnswers, RoomAnswers
 from gateway_bridge.now import Now
-from mibes.errors import MibesError, Rejected
-from mibes.records import Label, Verdict, Window
+from mibes.records import Window
 from mibes.site import Site
 
 RECENT_S = 3.0
-CONFIRMED_MS = 15_000  # how much of an alarm a confirmed room labels
+KINDS_THAT_FOLLOW_A_TAG = ("button", "fall", "door")
 
 
 class Engine:
-    def __init__(self, site: Site, book: Book, memory: Callable[[str], Mapping[str, Any]], now: Now) -> None:
-        self.site, self.book, self.locator = site, book, Locator(site)
-        self.health = Health(site, book, memory("devices"), now)
-        self.advisories = Advisories(site, book, self.locator, memory("advisories"))
-        self.doorways = Doorways(site, memory("sides"))
-        # For the bridge to take
-        self.labels: list[Label] = []
-        self.verdicts: list[tuple[str, Verdict]] = []
-        self.crossings: list[Crossing] = []
+    def __init__(self, site: Site, recalled: Recalled, now: Now) -> None:
+        memory = recalled.memory
+        self.site = site
+        self.alarms = OpenAlarms(site.file.alarms, first_free_id(recalled, now))
+        by_closing = sorted(recalled.alarms.values(), key=lambda alarm: (alarm.closed_ms or 0, alarm.id))
+        self.alarms.restore(by_closing, now)
+        self.locator = Locator(site)
+        self.doorways = Doorways(site, memory["sides"])
+        self.health = Health(site, self.alarms, memory["devices"], now)
+        self.damage = DamageNotices(self.alarms, memory["damage"])
+        self.advisories = Advisories(site, self.alarms, self.locator, memory["advisories"])
+        self.answering = Answering(site, self.alarms, self.locator, self.health, self.advisories)
         self._presses = Presses(
-            {int(tag): saved for tag, saved in memory("presses").items()}, now.monotonic_s
+            {int(tag): saved for tag, saved in memory["presses"].items()}, now.monotonic_s
         )
+        if recalled.loss:
+            text = f"The alarm log {recalled.loss}. If nobody moved its files, replace the disk."
+            self.alarms.fault(f"damaged:log:{now.utc_ms}", text, now)
 
     def take(self, batch: Batch, now: Now) -> list[Window]:
         """Returns the batch's windows, marked with the anchors that are dead."""
@@ -45,135 +55,144 @@ class Engine:
         if batch.unverified:
             self.health.unverified(now)
         windows = batch.windows
-        if dead := self.health.dead_anchors:
-            windows = [
-                w._replace(dead=tuple(set(dead) - {reading.anchor for reading in w.readings}))
-                for w in windows
-            ]
+        if self.health.dead_anchors:
+            windows = [self._with_dead_anchors(window) for window in windows]
         for window in windows:
-            self.doorways.add(window)
             if self.locator.add(window, now.monotonic_s):
                 self._follow(window.tag, now)
         return windows
 
-    def tick(self, now: Now) -> None:
-        for tag in self.locator.update():
+    def take_rooms(self, answers: RoomAnswers, now: Now) -> None:
+        for tag in self.locator.take_answers(answers, now.monotonic_s):
             self._follow(tag, now)
-        for crossing in self.doorways.update():
+        self._model_fault("model", "room", answers.trouble, now)
+
+    def take_doors(self, answers: DoorAnswers, now: Now) -> list[Crossing]:
+        crossings = self.doorways.take_answers(answers)
+        for crossing in crossings:
             self._cross(crossing, now)
+        self._model_fault("model:door", "door", answers.trouble, now)
+        return crossings
+
+    def tick(self, now: Now) -> None:
         self.health.tick(now)
-        self.book.escalate_due(now)
-        for key, task, trouble in (
-            ("model", "room", self.locator.trouble),
-            ("model:door", "door", self.doorways.trouble),
-        ):
-            self.book.fault(
-                key, trouble and f"The {task} model is not in use: {trouble}. The rule answers.", now
-            )
+        self.alarms.tick(now)
 
     def occupancy(self, now: Now) -> dict[str, dict[str, Any]]:
         """By door. A tag that is no longer heard is nowhere."""
         limit_s = self.site.file.alarms.tag_missing_after_s
-        return self.doorways.view(
-            {tag for tag, f in self.locator.tags.items() if now.monotonic_s - f.heard_s < limit_s}
-        )
+        tags = self.locator.tags
+        return self.doorways.view({tag for tag in tags if now.monotonic_s - tags[tag].heard_s < limit_s})
+
+    def tags_to_protect(self) -> frozenset[int]:
+        """Those that must be followed even in a flood: first the calling, then the at-risk, then the listed."""
+        listed = self.site.file.tags
+        calling = [alarm.tag for alarm in reversed(self.alarms.emergencies()) if alarm.tag is not None]
+        at_risk = [tag for tag in listed if listed[tag].at_risk]
+        return frozenset(islice(dict.fromkeys([*calling, *at_risk, *listed]), MAX_PROTECTED))
 
     def take_changes(self) -> tuple[list[Change], Memories]:
-        memories: dict[tuple[str, str], object] = {
-            ("presses", str(t)): p for t, p in self._presses.take_changes().items()
+        by_subject: dict[str, dict[Any, Any]] = {
+            "presses": self._presses.take_changes(),
+            "devices": self.health.changes,
+            "damage": self.damage.changes,
+            "advisories": self.advisories.take_changes(),
+            "sides": self.doorways.take_changes(),
         }
-        memories |= {("devices", device): watched for device, watched in self.health.changes.items()}
-        memories |= {("advisories", key): times for key, times in self.advisories.take_changes().items()}
-        memories |= {("sides", key): side for key, side in self.doorways.take_changes().items()}
-        changes, self.book.changes, self.health.changes = self.book.changes, [], {}
+        memories = {
+            (subject, str(key)): value
+            for subject, values in by_subject.items()
+            for key, value in values.items()
+        }
+        changes = self.alarms.changes
+        self.alarms.changes = []
+        self.health.changes = {}
+        self.damage.changes = {}
         return changes, memories
 
-    def act(self, request: Action, now: Now) -> None:
-        if isinstance(request, MissedFall):
-            tag, time_ms, node, _ = request.impact
-            if self.advisories.has_seen(f"fall:{tag}", time_ms):
-                raise MibesError(f"That fall was not missed: {request.words} raised an alarm.")
-            text = f"{self.site.tag_name(tag)} had a fall that was missed: {request.words}."
-            missed = self.book.record(
-                "fall", text, request.by, request.note, now, tag=tag, causes=[(node, time_ms)]
-            )
-            self.verdicts += verdicts_on(missed, now)
-            return
-        if request.outcome is None:
-            self.book.acknowledge(request.alarm, request.by, now)
-            return
-        try:
-            room = request.room and site_room(self.site, request.room)
-        except Rejected as error:
-            raise MibesError(str(error)) from None
-        note = " ".join(filter(None, [room and f"Found in {room}.", request.note]))
-        alarm = self.book.close(request.alarm, request.by, request.outcome, note, now)
-        self.health.retire(alarm.key)
-        self.verdicts += verdicts_on(alarm, now)
-        if room and alarm.tag is not None and alarm.settled_ms is not None:
-            followed = self.locator.tags.get(alarm.tag)
-            start_ms = alarm.settled_ms - 1000
-            end_ms = min(start_ms + CONFIRMED_MS, followed.time_ms) if followed else start_ms + CONFIRMED_MS
-            label = Label(alarm.tag, start_ms, max(end_ms, start_ms + 1000), room, f"alarm-{alarm.id}")
-            self.labels.append(label._replace(entered_ms=round(now.utc_s * 1000)))
+    def _with_dead_anchors(self, window: Window) -> Window:
+        heard = {reading.anchor for reading in window.readings}
+        return window._replace(dead=tuple(name for name in self.health.dead_anchors if name not in heard))
+
+    def _model_fault(self, key: str, task: str, trouble: str, now: Now) -> None:
+        text = f"The {task} model is not in use: {trouble}. The rule answers." if trouble else None
+        self.alarms.fault(key, text, now)
 
     def _sight(self, sighting: Sighting, now: Now) -> None:
-        window, tag = sighting.window, sighting.window.tag
-        recent = sighting.heard_s is not None and now.monotonic_s - sighting.heard_s < RECENT_S
-        if not window.status:
-            if self._presses.at_rest(sighting):
-                self.book.fault(f"not-reset:{tag}", None, now)
-        elif self._presses.is_new(sighting, alarm_open=f"button:{tag}" in self.book.open):
-            self._press(sighting, now)
-        elif f"button:{tag}" not in self.book.open and recent and self._presses.still_held(sighting):
-            text = f"{self.site.tag_name(tag)} has not been reset. Press its button five times, quickly."
-            self.book.fault(f"not-reset:{tag}", text, now, tag=tag)
+        if sighting.window.status:
+            self._sight_in_alarm(sighting, now)
+        elif self._presses.at_rest(sighting):
+            self.alarms.fault(f"not-reset:{sighting.window.tag}", None, now)
         if sighting.origin is Origin.DEVICE:
             self.health.on_sighting(sighting, now)
 
-    def _press(self, sighting: Sighting, now: Now) -> None:
-        window, tag = sighting.window, sighting.window.tag
-        self.book.fault(f"not-reset:{tag}", None, now)
+    def _sight_in_alarm(self, sighting: Sighting, now: Now) -> None:
+        tag = sighting.window.tag
+        key = f"button:{tag}"
+        alarm = self.alarms.by_key.get(key)
+        age_s = None if sighting.heard_s is None else max(now.monotonic_s - sighting.heard_s, 0)
+        if self._presses.is_new(sighting, alarm_open=alarm is not None):
+            # Only the notice of a press says how old it is. A window's stamp is on another device's clock.
+            is_notice = sighting.flags & UNCONFIRMED
+            self._press(sighting, age_s if age_s and is_notice else 0, now)
+        elif alarm:
+            if age_s and sighting.flags & UNCONFIRMED and self._presses.is_latest(sighting):
+                self.alarms.backdate(alarm, age_s, now)
+        elif age_s is not None and age_s < RECENT_S and self._presses.still_held(sighting):
+            self._not_reset(tag, now)
+
+    def _not_reset(self, tag: int, now: Now) -> None:
+        key = f"not-reset:{tag}"
+        if key in self.alarms.by_key:
+            return
+        text = (
+            f"{self.site.tag_name(tag)} is still calling, though the call was closed. If nobody has been, "
+            "reopen it. Otherwise reset the tag: press its button five times, quickly."
+        )
+        closed = self.alarms.last_closed(f"button:{tag}")
+        self.alarms.fault(key, text, now, tag=tag, reopens=closed and closed.id)
+
+    def _press(self, sighting: Sighting, age_s: float, now: Now) -> None:
+        window = sighting.window
+        tag = window.tag
+        self.alarms.fault(f"not-reset:{tag}", None, now)
         # A seven-column row is a gateway's verdict on this very press.
         trust_row = sighting.origin is Origin.PAPER and window.rssi_dbm is not None
         place = self.locator.at_press(window, now.monotonic_s, trust_row=trust_row)
-        if alarm := self.book.open.get(f"button:{tag}"):
-            self.book.again(alarm, now)
+        if alarm := self.alarms.by_key.get(f"button:{tag}"):
+            self.alarms.again(alarm, now, age_s=age_s)
             self._follow(tag, now)
             return
         listed = self.site.file.tags
-        unknown = not self.locator.knows(window.anchor) or bool(listed and tag not in listed)
-        text = f"{self.site.tag_name(tag)} called for help."
-        self.book.raise_(
+        is_stranger = bool(listed) and tag not in listed
+        self.alarms.raise_alarm(
             "button",
             f"button:{tag}",
-            text,
+            f"{self.site.tag_name(tag)} called for help.",
             now,
+            age_s=age_s,
             tag=tag,
-            unknown=unknown,
+            unknown=is_stranger or not self.locator.knows(window.anchor),
             settled_ms=window.time_ms,
             **place._asdict(),
         )
 
     def _cross(self, crossing: Crossing, now: Now) -> None:
-        self.crossings.append(crossing)
-        tag, listed = crossing.tag, self.site.file.tags.get(crossing.tag)
-        if crossing.inside or not (listed and listed.at_risk and self.site.file.doors[crossing.door].exit):
+        tag = crossing.tag
+        listed = self.site.file.tags.get(tag)
+        is_exit = self.site.file.doors[crossing.door].exit
+        if crossing.inside or not is_exit or not listed or not listed.at_risk:
             return
-        if alarm := self.book.open.get(f"door:{tag}"):
-            self.book.again(alarm, now)
-        else:
-            text = f"{self.site.tag_name(tag)} left by the exit {crossing.door}."
-            self.book.raise_(
-                "door", f"door:{tag}", text, now, tag=tag, **self.locator.place_of(tag)._asdict()
-            )
+        if alarm := self.alarms.by_key.get(f"door:{tag}"):
+            self.alarms.again(alarm, now)
+            return
+        text = f"{self.site.tag_name(tag)} left by the exit {crossing.door}."
+        self.alarms.raise_alarm(
+            "door", f"door:{tag}", text, now, tag=tag, **self.locator.place_of(tag)._asdict()
+        )
 
     def _follow(self, tag: int, now: Now) -> None:
-        for alarm in self._emergencies_of(tag):
-            followed = self.locator.tags[tag]
-            self.book.move(alarm, followed.place, followed.time_ms, now)
-
-    def _emergencies_of(self, tag: int) -> list[Alarm]:
-        return [
-            alarm for kind in ("button", "fall", "door") if (alarm := self.book.open.get(f"{kind}:{tag}"))
-        ]
+        for kind in KINDS_THAT_FOLLOW_A_TAG:
+            if alarm := self.alarms.by_key.get(f"{kind}:{tag}"):
+                followed = self.locator.tags[tag]
+                self.alarms.move(alarm, followed.place, followed.time_ms, now)

@@ -1,214 +1,249 @@
-"""The bridge's main loop. It alone touches the engine; every other thread hands it jobs."""
+"""The bridge's main loop: the path from a press to the console.
+
+It alone touches the engine, and every other thread hands it jobs. It never waits for a disk, a log, a broker, a
+notification or a model. Each of those has a bounded queue and a thread, which `main.py` starts.
+"""
 
 import logging
 import math
-import queue
+import select
 import threading
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from gateway_bridge.alarms.actions import Action
-from gateway_bridge.alarms.keeper import Keeper
-from gateway_bridge.delivery.senders import Couriers
-from gateway_bridge.delivery.spool_writer import Dispatch
+from gateway_bridge.alarms import outages
+from gateway_bridge.alarms.actions import Action, NotInMemory, Request
+from gateway_bridge.alarms.journal_writer import JournalWriter
+from gateway_bridge.alarms.recall import recall, stored_alarm
+from gateway_bridge.alarms.records import Alarm
+from gateway_bridge.delivery.spool_writer import SpoolWriter
 from gateway_bridge.engine import Engine
 from gateway_bridge.intake.lines import Intake
+from gateway_bridge.intake.serial_watch import SerialWatch
 from gateway_bridge.intake.sightings import Batch
-from gateway_bridge.intake.udp import Address, UdpPort
+from gateway_bridge.intake.udp import UdpPort
+from gateway_bridge.jobs import Job, Jobs
+from gateway_bridge.location.scoring import DoorAnswers, DoorScorer, RoomAnswers, RoomScorer, ScoringQueue
 from gateway_bridge.now import Now
-from gateway_bridge.outputs.live_feed import Feed
-from gateway_bridge.outputs.mqtt import Announcer, last_will
-from gateway_bridge.outputs.notifications import Escalation
-from mibes.advisories import Advisory
-from mibes.links import open_link
+from gateway_bridge.outputs.live_feed import BEAT_S, Feed
+from gateway_bridge.outputs.mqtt import Announcer
 from mibes.pacing import Every
-from mibes.ports import Port, SerialPort
+from mibes.ports import SerialPort
+from mibes.seals import MARK
 from mibes.site import Site
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-TICK_S = 0.25
-MAX_JOBS = 32  # a sender that is ahead waits outside, so an alarm from another is never far back
-PORT_GRACE_S = 10.0
-SUBSCRIPTIONS = (
-    "nodes/+/health",
-    "nodes/+/anchor",
-    "nodes/+/advisory",
-    "nodes/+/watching",
-    "nodes/+/patients",
-    "models/+",
-    "runs/+",
-    "simulator/tags",
-)
+TICK_S = 0.1
+UDP_SLICE_S = 0.01  # how long the socket is read before jobs get a turn
+CALL_TIMEOUT_S = 4.0
+SAVE_WAIT_S = 1.0  # how long a person's action waits for the disk before it is reported as not yet saved
+MAX_RECEIPTS = 20_000  # past this, a sender goes unanswered and asks again
+REPLAY_PAUSE_S = 0.02
+
+
+class Outcome(NamedTuple):
+    """Of a person's action."""
+
+    alarm: Alarm
+    saved: bool
 
 
 class Bridge:
-    def __init__(self, site: Site, serial_path: str | None, stop: threading.Event) -> None:
-        now, settings = Now.read(), site.file.bridge
-        self.site, self.stop, self.feed = site, stop, Feed()
-        self.intake, self.dispatch, self.couriers = (
-            Intake(site.file, site.radio_key()),
-            Dispatch(site),
-            Couriers(site),
-        )
-        self._keeper = Keeper(site, now)
-        self.engine = Engine(site, self._keeper.book, self._keeper.memory, now)
-        self.link = open_link(site, [site.topics.of(topic) for topic in SUBSCRIPTIONS], last_will(site))
-        self._announcer = Announcer(self.engine, self.link) if site.file.broker else None
-        self._escalation = Escalation(site, self.engine.book)
-        self._jobs: queue.Queue[Callable[[], object]] = queue.Queue(MAX_JOBS)
-        self._linked_s = now.monotonic_s
+    def __init__(
+        self, site: Site, radio_key: bytes | None, serial_path: str | None, stop: threading.Event
+    ) -> None:
+        now = Now.read()
+        settings = site.file.bridge
+        recalled = recall(site)
+        self.site = site
+        self.stop = stop
+        self.jobs = Jobs()
+        self.intake = Intake(site.file, radio_key)
+        self.engine = Engine(site, recalled, now)
+        self.feed = Feed()
+        self.announcer: Announcer | None = None
+        self.on_tick: list[Job] = []
 
-        self._udp = UdpPort((str(settings.udp_host), settings.udp_port), self._on_datagram, stop)
-        path = serial_path or settings.serial
-        self._serial = SerialPort(path, settings.baud, self._on_serial, stop) if path else None
-        self.ports: dict[str, Port] = {"udp": self._udp} | ({"serial": self._serial} if self._serial else {})
+        self.udp = UdpPort((str(settings.udp_host), settings.udp_port))
+        self.serial = SerialPort(serial_path, settings.baud, self._on_serial, stop) if serial_path else None
+        self.serial_watch = SerialWatch(site.file.alarms.silent_after_s)
+
+        self.journal = JournalWriter(site, self._on_journal_opened, self.jobs.wake)
+        self.spool = SpoolWriter(site)
+        self.scoring: list[ScoringQueue[Any]] = [ScoringQueue(site, RoomScorer(site), self._on_rooms)]
+        if site.file.doors:
+            self.scoring.append(ScoringQueue(site, DoorScorer(site), self._on_doors))
+
+        self._receipts: deque[tuple[int, Callable[[], object]]] = deque()  # each waits for a journal ticket
+        self._ticks = Every(TICK_S)
+        self._beats = Every(BEAT_S)
+        self._signs_of_life = Every(outages.ALIVE_EVERY_S, first_after_s=outages.ALIVE_EVERY_S)
+
+        outage = outages.outage(recalled, now)
+        rescued = [] if recalled.is_whole else recalled.alarms.values()
+        self.journal.add([outage] if outage else [], outages.sign_of_life(now), rescued)
+        if outage and outages.ended_without_warning(recalled):
+            self.engine.health.passing("crash", f"{outage.detail} Check its power, and see its log.", now)
 
     # For other threads
 
-    def submit(self, job: Callable[[], object]) -> None:
-        self._jobs.put(job)
-
     def call(self, job: Callable[[Now], T]) -> T:
-        """Run `job` on the main loop, and return once what it changed has been shown and saved."""
+        """Run `job` on the main loop, and return once what it changed has been shown."""
         outcome: Future[T] = Future()
 
-        def run() -> None:
+        def run(now: Now) -> None:
+            if not outcome.set_running_or_notify_cancel():
+                return
             try:
-                result = job(Now.read())
-                self._settle()
-                outcome.set_result(result)
+                result = job(now)
+                self.settle(now)
             except Exception as error:  # noqa: BLE001 (raised again in the caller's thread)
                 outcome.set_exception(error)
+            else:
+                outcome.set_result(result)
 
-        self._jobs.put(run, timeout=5)
-        return outcome.result(timeout=5)
+        self.jobs.submit(run, CALL_TIMEOUT_S)
+        try:
+            return outcome.result(CALL_TIMEOUT_S)
+        finally:
+            outcome.cancel()  # someone who was told that it failed must not find it done later
 
-    def act(self, request: Action) -> None:
-        self.call(partial(self.engine.act, request))
+    def act(self, action: Action) -> Outcome:
+        answering = self.engine.answering
+        try:
+            alarm = self.call(partial(answering.act, action))
+        except NotInMemory:
+            stored = stored_alarm(self.site, action.alarm) if isinstance(action, Request) else None
+            if stored is None or stored.state != "closed":
+                raise
+            alarm = self.call(partial(answering.act, action, stored=stored))
+        return Outcome(alarm, saved=self.journal.wait_until_saved(self.journal.ticket, SAVE_WAIT_S))
 
     def _on_serial(self, chunk: bytes) -> None:
-        now, port = Now.read(), self._serial
-        self._yield_to_dispatch()
-        if chunk and port:
-            self.submit(lambda: self.take(self.intake.from_serial(chunk, now), port.send, now))
-        else:
-            self.submit(self.intake.serial_lost)
+        arrived = Now.read()
+        if MARK.encode() not in chunk and self._is_behind(arrived):
+            time.sleep(REPLAY_PAUSE_S)  # rows with no checksum may be a replay, which can be held back
+        self.jobs.submit(lambda _: self._take_serial(chunk, arrived))
 
-    def _on_datagram(self, datagram: bytes, sender: Address) -> None:
-        now, reply = Now.read(), partial(self._udp.send, address=sender)
-        self.submit(lambda: self.take(self.intake.from_udp(datagram, sender[0], now), reply, now))
+    def _is_behind(self, now: Now) -> bool:
+        is_scoring = any(queue.is_catching_up(now.monotonic_s) for queue in self.scoring)
+        return is_scoring or self.spool.is_catching_up(now.monotonic_s)
 
-    def _yield_to_dispatch(self) -> None:
-        """Slow a replay that outruns the disk. It is a pause, not a wait, so a disk that hangs stops nothing."""
-        if self.dispatch.is_busy():
-            time.sleep(0.02)
+    def _on_journal_opened(self, alarms: list[Alarm]) -> None:
+        """A log that could not be read at the start may turn out to hold open calls."""
+        self.jobs.submit(partial(self.engine.alarms.restore, alarms))
+
+    def _on_rooms(self, answers: RoomAnswers) -> None:
+        self.jobs.submit(partial(self.engine.take_rooms, answers))
+
+    def _on_doors(self, answers: DoorAnswers) -> None:
+        self.jobs.submit(partial(self._take_doors, answers))
 
     # On the main loop
 
-    def run(self) -> None:
-        """Until `stop` is set. Everything read by then is stored or spooled."""
-        with ExitStack() as stack:
-            stack.enter_context(self.link)
-            stack.callback(self._keeper.close)
-            stack.callback(self._escalation.close)
-            for worker in (self.couriers, self.dispatch):
-                worker.start()
-                stack.callback(worker.stop)
-            for port in self.ports.values():
-                port.start()
-            ticks = Every(TICK_S)
-            while (
-                not self.stop.is_set() or self._jobs.qsize() or any(p.is_alive() for p in self.ports.values())
-            ):
-                with suppress(queue.Empty):
-                    self._guarded(self._jobs.get(timeout=0.05))
-                if ticks.due():
-                    self._guarded(self._tick)
-            self.dispatch.add(self.intake.close_due(math.inf))
+    def turn(self) -> None:
+        """Wait a moment for something to do, and do all that is due."""
+        sockets = [self.jobs.bell, self.udp.socket] if self.udp.socket else [self.jobs.bell]
+        select.select(sockets, [], [], TICK_S / 2)
+        self._guarded(self._read_udp)
+        for job in self.jobs.take_waiting():
+            self._guarded(job)
+        if self._ticks.due():
+            for job in (self._close_windows, self.engine.tick, *self.on_tick):
+                self._guarded(job)
+        if self._beats.due():
+            self._guarded(self._beat)
+        self._guarded(self.settle)
 
-    def _guarded(self, job: Callable[[], object]) -> None:
-        try:
-            job()
-        except Exception:  # a bug in one job must not take the ward's alarms with it
-            log.exception("Internal error")
-            self.engine.health.passing("bug", "The bridge had an internal error. See its log.", Now.read())
-            self._settle()
+    def finish(self) -> None:
+        now = Now.read()
+        self.udp.close()
+        self.spool.add_windows(self.intake.close_due(math.inf), now.monotonic_s)
+        self.journal.add([], outages.sign_of_life(now, stopping=True))
 
     def take(self, batch: Batch, reply: Callable[[bytes], object], now: Now) -> None:
         windows = self.engine.take(batch, now)
-        for line in batch.replies + (batch.receipts if self._settle() else []):
+        for line in batch.replies:
             reply(line)
-        self.dispatch.add(windows)
+        if batch.receipts or self.engine.alarms.needs_redraw:
+            self.confirm_once_saved([partial(reply, line) for line in batch.receipts], now)
+        if windows:
+            self.spool.add_windows(windows, now.monotonic_s)
+            for queue in self.scoring:
+                queue.add(windows, now.monotonic_s)
 
-    def advise(self, advisory: Advisory, node: str, now: Now) -> None:
-        """The node repeats it until it has the receipt, which waits until the alarm is on disk."""
-        self.engine.advisories.take(advisory, node, now)
-        if self._settle():
-            self.link.publish(self.site.topics.to_node(node, "received"), advisory.id.encode())
+    def confirm_once_saved(self, receipts: Sequence[Callable[[], object]], now: Now) -> None:
+        """Show what has changed now, and send the receipts once all of it is on disk."""
+        self.settle(now)
+        room_left = MAX_RECEIPTS - len(self._receipts)
+        self._receipts += [(self.journal.ticket, send) for send in receipts[:room_left]]
 
-    def _settle(self) -> bool:
-        """Show and send what has changed, and only then wait for the disk. True if all of it is there."""
-        now, book = Now.read(), self.engine.book
+    def settle(self, now: Now) -> None:
+        """Show what has changed, queue it for the disk, and send the receipts that the disk has earned."""
+        alarms = self.engine.alarms
         changes, memories = self.engine.take_changes()
-        if book.redraw:
-            book.redraw = False
-            self.feed.show(book, now, changes)
-            if self._announcer:
-                self._announcer.alarms(changes)
-        self.dispatch.labels += self.engine.labels
-        self.dispatch.verdicts += self.engine.verdicts
-        if self._announcer and self.engine.crossings:
-            self._announcer.doors(self.engine.crossings)
-        for taken in (self.engine.labels, self.engine.verdicts, self.engine.crossings):
-            taken.clear()
-        return self._keeper.save(changes, memories, now)
+        try:
+            if alarms.needs_redraw:
+                alarms.needs_redraw = False
+                self.feed.show(alarms, changes, now)
+                if self.announcer:
+                    self.announcer.alarms(changes, now)
+        finally:
+            if changes or memories:
+                self.journal.add(changes, memories)
+        answering = self.engine.answering
+        self.spool.add_lessons(answering.labels, answering.verdicts)
+        answering.labels.clear()
+        answering.verdicts.clear()
+        while self._receipts and self._receipts[0][0] <= self.journal.saved_ticket:
+            _, send = self._receipts.popleft()
+            send()
 
-    def _tick(self) -> None:
+    def _guarded(self, job: Job) -> None:
         now = Now.read()
-        self.dispatch.add(self.engine.take(Batch(windows=self.intake.close_due(now.monotonic_s)), now))
-        self.engine.tick(now)
-        self._escalation.tick(now)
-        self._check_self(now)
-        self._settle()
-        if self.feed.beats.due():
-            self.feed.show(self.engine.book, now, [])
-            if self._announcer:
-                self._announcer.tick()
+        try:
+            job(now)
+        except Exception:  # a bug in one job must not take the ward's alarms with it
+            log.exception("Internal error")
+            self.engine.health.passing("bug", "The bridge had an internal error. See its log.", now)
 
-    def _check_self(self, now: Now) -> None:
-        fault, anchors = self.engine.book.fault, self.site.file.anchors.values()
-        uses_udp = (
-            not self._serial
-            or self.site.file.bridge.gateways
-            or any(a.unsigned or a.link != "gateway" for a in anchors)
-        )
-        for kind in ("serial", "udp", "console"):
-            port = self.ports.get(kind) if kind != "udp" or uses_udp else None
-            if port is None or port.closed_s is None:
-                fault(f"port:{kind}", None, now)
-            elif now.monotonic_s - port.closed_s >= PORT_GRACE_S:
-                advice = "Check the gateway's cable." if kind == "serial" else "Is another program using it?"
-                fault(f"port:{kind}", f"The bridge cannot open {port.name}. {advice}", now)
-        if self.link.connected or not self.site.file.broker:
-            self._linked_s = now.monotonic_s
-            fault("broker", None, now)
-        elif now.monotonic_s - self._linked_s >= PORT_GRACE_S:
-            fault("broker", "The broker cannot be reached. Records wait for it on the bridge.", now)
-        trouble = self._keeper.trouble or self.dispatch.trouble or self.couriers.trouble
-        fault("disk", trouble and f"The bridge cannot write to its disk ({trouble}). Alarms still work.", now)
+    def _read_udp(self, began: Now) -> None:
+        now = began
+        while now.monotonic_s - began.monotonic_s < UDP_SLICE_S and (received := self.udp.receive()):
+            datagram, sender = received
+            now = Now.read()
+            self.take(
+                self.intake.from_udp(datagram, sender[0], now), partial(self.udp.send, address=sender), now
+            )
 
-    def status(self) -> dict[str, Any]:
-        return {
-            "ports": {port.name: port.closed_s is None for port in self.ports.values()},
-            "accepted": self.intake.accepted,
-            "rejected": dict(self.intake.rejected),
-            "flawed": dict(self.intake.flawed),
-            **{name: getattr(self.dispatch, name) for name in ("windows", "pending", "unplaced", "dropped")},
-            "spooled": self.couriers.backlog,
-        }
+    def _take_serial(self, chunk: bytes, arrived: Now) -> None:
+        if not chunk or self.serial is None:
+            self.intake.serial_lost()
+            return
+        batch = self.intake.from_serial(chunk, arrived)
+        self.serial_watch.heard(valid=batch.accepted > 0, now_s=arrived.monotonic_s)
+        self.take(batch, self.serial.send, arrived)
+
+    def _take_doors(self, answers: DoorAnswers, now: Now) -> None:
+        crossings = self.engine.take_doors(answers, now)
+        if self.announcer:
+            self.announcer.doors(crossings)
+
+    def _close_windows(self, now: Now) -> None:
+        self.intake.shedder.protected = self.engine.tags_to_protect()
+        self.take(Batch(windows=self.intake.close_due(now.monotonic_s)), lambda _: None, now)
+
+    def _beat(self, now: Now) -> None:
+        if self.udp.socket is None and not self.stop.is_set():
+            self.udp.try_to_open()
+        self.feed.beat(now)
+        if self.announcer:
+            self.announcer.beat(now)
+        if self._signs_of_life.due():
+            self.journal.add([], outages.sign_of_life(now))

@@ -1,130 +1,173 @@
-"""`mibes bridge`: the main loop, with the threads that read messages and do its slow chores."""
+"""`mibes bridge`: put the bridge together, run it, and take it down in order."""
 
+import gc
 import json
 import logging
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import closing, suppress
+import time
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
-
-from gateway_bridge.alarms.actions import Action, answer_requests, ask_bridge, sole_writer
-from gateway_bridge.alarms.device_faults import Device
-from gateway_bridge.alarms.keeper import Keeper
+from gateway_bridge import chores
+from gateway_bridge.cli_channel import ask_bridge
+from gateway_bridge.cli_server import serve_commands
+from gateway_bridge.console.logins import Logins
 from gateway_bridge.console.server import ConsolePort
-from gateway_bridge.delivery.label_import import import_labels
-from gateway_bridge.delivery.motion import pass_motion
-from gateway_bridge.engine import Engine
+from gateway_bridge.console.services import Services
+from gateway_bridge.console.sessions import Sessions
+from gateway_bridge.delivery.motion import MotionRelay
+from gateway_bridge.delivery.senders import Couriers
 from gateway_bridge.loop import Bridge
-from gateway_bridge.now import Now
-from mibes.advisories import Advisory, PatientList, Watching
-from mibes.errors import MibesError, explain
-from mibes.files import write_atomically
-from mibes.model import Model
+from gateway_bridge.messages import Messages
+from gateway_bridge.outputs.mqtt import Announcer
+from gateway_bridge.outputs.notifications import Paging
+from gateway_bridge.outputs.signs_of_life import HeartbeatPinger, tell_systemd
+from gateway_bridge.self_check import Parts, SelfCheck
+from gateway_bridge.startup import Startup
+from gateway_bridge.supervision import Worker
+from mibes.errors import MibesError
+from mibes.files import folder_lock
+from mibes.logs import BackgroundLog
+from mibes.notify import addresses
 from mibes.pacing import Every
-from mibes.shelf import ModelWatch, shelve
-from mibes.site import Site
 
 log = logging.getLogger(__name__)
-M = TypeVar("M", bound=BaseModel)
+
+LOCK_WAIT_S = 30.0  # a command may hold the lock while it writes to a slow disk
+# How long a thread may go without a sign of life
+QUICK_S = 15.0
+SLOW_S = 120.0
+STORES_S = 900.0  # checking or repairing large stores takes minutes on an SD card
+# At a stop: how long inputs get to end, and then the writers to finish
+DRAIN_S = 2.5
+FLUSH_S = 6.0
 
 
-def status_path(site: Site) -> Path:
-    return site.state / "bridge.json"
-
-
-def run_bridge(site: Site, serial_path: str | None, stop: threading.Event) -> None:
-    sys.setswitchinterval(0.001)  # an alarm crosses three threads, and each may wait this long for its turn
-    with sole_writer(site, wait_s=2) as alone:
-        if not alone:
+def run_bridge(root: Path, serial_path: str | None, stop: threading.Event, handler: BackgroundLog) -> None:
+    sys.setswitchinterval(0.001)  # a press crosses three threads, and each may wait this long for its turn
+    startup = Startup(root)
+    site = startup.site
+    with folder_lock(site.root, 0 if ask_bridge(site) else LOCK_WAIT_S) as is_alone:
+        if not is_alone:
             raise MibesError(f"{site.root}: a bridge is already running for this site.")
-        bridge = Bridge(site, serial_path, stop)
-        bridge.ports["console"] = ConsolePort(bridge)
-        for work in (_read_messages, _do_chores, *([pass_motion] if "fall" in site.watched else [])):
-            threading.Thread(target=work, args=(bridge,), daemon=True).start()
-        try:
-            bridge.run()
-        finally:
-            stop.set()
-        log.info("Stopped: %s", json.dumps(bridge.status()))
+        bridge = Bridge(site, startup.radio_key, serial_path or site.file.bridge.serial, stop)
+        _Running(bridge, startup, handler).run()
 
 
-def act_on_alarm(site: Site, request: Action) -> None:
-    """Through the bridge if it runs, as the log has one writer at a time."""
-    with sole_writer(site) as alone:
-        if not alone:
-            ask_bridge(site, request)
-            return
-        now = Now.read()
-        with closing(Keeper(site, now)) as keeper:
-            engine = Engine(site, keeper.book, keeper.memory, now)
-            engine.act(request, now)
-            if not keeper.save(*engine.take_changes(), now):
-                raise MibesError(f"The alarm log cannot be written: {keeper.trouble}")
-        import_labels(site, engine.labels, engine.verdicts)
-
-
-def _read_messages(bridge: Bridge) -> None:
-    site = bridge.site
-    while not bridge.stop.is_set():
-        if (message := bridge.link.receive(timeout_s=0.5)) is None:
-            continue
-        now, payload = Now.read(), message[1]
-        match site.topics.parts(message[0]):
-            case ["nodes", node, "health"] if node in site.layout.nodes:
-                bridge.submit(partial(bridge.engine.health.heard, Device("node", node), now))
-            case ["nodes", node, "anchor"] if node in site.layout.nodes:
-                bridge.submit(partial(_relayed, bridge, node, payload, now))
-            case ["nodes", node, "advisory"] if node in site.layout.nodes:
-                if advisory := _parsed(Advisory, payload, node):
-                    bridge.submit(partial(bridge.advise, advisory, node, now))
-            case ["nodes", node, "watching"] if node in site.layout.nodes:
-                if watching := _parsed(Watching, payload, node):
-                    bridge.submit(partial(bridge.engine.advisories.watching, watching, node, now))
-            case ["nodes", node, "patients"] if node in site.layout.nodes:
-                if patients := _parsed(PatientList, payload, node):
-                    bridge.feed.patients[node] = now.monotonic_s, patients
-            case [("models" | "runs") as word, task]:
-                shelve(site, word, task, payload)
-            case ["simulator", "tags"]:
-                bridge.feed.simulator = (
-                    now.monotonic_s,
-                    [int(tag) for tag in payload[:200].split() if tag.isdigit()],
-                )
-
-
-def _parsed(kind: type[M], payload: bytes, node: str) -> M | None:
-    try:
-        return kind.model_validate_json(payload)
-    except ValidationError as error:
-        log.warning("Refused a message from %s: %s", node, explain(error)[:200])
-        return None
-
-
-def _relayed(bridge: Bridge, node: str, line: bytes, now: Now) -> None:
-    reply = partial(bridge.link.publish, bridge.site.topics.to_node(node, "anchor"))
-    bridge.take(bridge.intake.from_relay(line, node, now), reply, now)
-
-
-def _do_chores(bridge: Bridge) -> None:
-    def watch(task: str, use: Callable[[Model | None, str], None]) -> ModelWatch:
-        return ModelWatch(
-            bridge.site, task, lambda model, trouble: bridge.submit(partial(use, model, trouble))
+class _Running:
+    def __init__(self, bridge: Bridge, startup: Startup, handler: BackgroundLog) -> None:
+        site = bridge.site
+        heartbeat_url = site.file.alarms.heartbeat_url
+        pinger = None
+        if heartbeat_url:
+            pinger = HeartbeatPinger(heartbeat_url.get_secret_value(), lambda: bridge.feed.is_fresh)
+        self._bridge = bridge
+        self._parts = Parts(
+            startup=startup,
+            log=handler,
+            logins=Logins(site),
+            messages=Messages(bridge),
+            couriers=Couriers(site),
+            addresses=addresses(site.file.alarms.notify, "notify"),
+            pinger=pinger,
         )
+        self._parts.logins.look_for_trouble()
+        self._self_check = SelfCheck(bridge, self._parts)
+        self._sessions = Sessions(site, self._parts.logins)
+        bridge.on_tick.append(self._self_check.tick)
 
-    watches, statuses = [watch("room", bridge.engine.locator.use)], Every(0.5)
-    if bridge.site.file.doors:
-        watches.append(watch("door", bridge.engine.doorways.use))
-    while not bridge.stop.wait(0.1):
-        answer_requests(bridge.site, bridge.act)
-        if statuses.due():
-            for models in watches:
-                models.look()
-            with suppress(OSError):  # a full disk has its own fault
-                write_atomically(
-                    status_path(bridge.site), json.dumps(bridge.status()).encode(), durable=False
-                )
+        self._inputs = self._input_workers()
+        self._writers = self._writing_workers()
+        self._parts.workers = [*self._writers, *self._inputs, *self._outward_workers()]
+
+    def run(self) -> None:
+        bridge = self._bridge
+        gc.freeze()  # what has been loaded so far lasts, and scanning it again would pause the main loop
+        bridge.turn()  # so that the first snapshot and the UDP port are there before anyone looks
+        for worker in self._parts.workers:
+            worker.start()
+        tell_systemd("READY=1")
+        watchdog = Every(1.0)
+        try:
+            while not bridge.stop.is_set():
+                bridge.turn()
+                if watchdog.due():
+                    tell_systemd("WATCHDOG=1")
+        finally:
+            bridge.stop.set()
+        self._shut_down()
+
+    def _shut_down(self) -> None:
+        """Everything that has been read by now is stored or spooled, if the disk allows."""
+        tell_systemd("STOPPING=1")
+        deadline_s = time.monotonic() + DRAIN_S
+        while any(worker.is_running for worker in self._inputs) and time.monotonic() < deadline_s:
+            self._bridge.turn()
+        self._bridge.turn()
+        self._bridge.finish()
+        deadline_s = time.monotonic() + FLUSH_S
+        for worker in self._writers:
+            worker.finish(deadline_s)
+        log.info("Stopped: %s", json.dumps(self._self_check.status()))
+
+    def _input_workers(self) -> list[Worker]:
+        """These feed the main loop, and end as soon as the bridge is told to stop."""
+        bridge, parts = self._bridge, self._parts
+        site = bridge.site
+        worker = partial(Worker, stopping=bridge.stop)
+        services = Services(bridge, parts.messages, self._self_check, self._sessions)
+        console = ConsolePort(services, parts.startup.console_tls)
+        parts.ports = {"udp": bridge.udp, "console": console}
+        parts.connections.append(parts.messages.bulk)
+        workers = [
+            worker("serves the console", console.serve, stuck_after_s=QUICK_S),
+            worker(
+                "answers commands", partial(serve_commands, bridge, self._self_check), stuck_after_s=SLOW_S
+            ),
+            worker("takes in models", parts.messages.bulk.run, stuck_after_s=SLOW_S),
+            worker(
+                "watches files",
+                partial(chores.watch_files, bridge, parts, self._self_check),
+                stuck_after_s=SLOW_S,
+            ),
+        ]
+        for queue in bridge.scoring:
+            workers.append(worker(f"runs the {queue.task} model", queue.run, stuck_after_s=QUICK_S))
+        if serial := bridge.serial:
+            parts.ports["serial"] = serial
+            # If it hung, the gateway's heartbeats would stop, which is a fault already.
+            workers.append(worker("reads the serial port", lambda _: serial.run(), stuck_after_s=None))
+        if "fall" in site.watched:
+            motion = MotionRelay(site, bridge.engine, bridge.jobs.submit, bridge.spool.add_impact)
+            parts.connections.append(motion.connection)
+            workers.append(worker("passes on motion", motion.connection.run, stuck_after_s=QUICK_S))
+        return workers
+
+    def _writing_workers(self) -> list[Worker]:
+        """These are stopped last, one by one in this order."""
+        bridge, parts = self._bridge, self._parts
+        urgent = parts.messages.urgent
+        parts.connections.append(urgent)
+        if bridge.site.file.broker:
+            bridge.announcer = Announcer(bridge.engine, urgent)
+            bridge.on_tick.append(bridge.announcer.tick)
+        save_copies = partial(chores.save_copies, bridge, parts, self._sessions)
+        return [
+            Worker("writes the alarm log", bridge.journal.run, stuck_after_s=SLOW_S),
+            Worker("saves settings", save_copies, stuck_after_s=SLOW_S),
+            Worker("exchanges messages", urgent.run, stuck_after_s=QUICK_S),
+            Worker("writes the spool", bridge.spool.run, stuck_after_s=STORES_S),
+            Worker("delivers records", parts.couriers.run, stuck_after_s=STORES_S),
+        ]
+
+    def _outward_workers(self) -> list[Worker]:
+        """These talk to other people's servers, so a stop never waits for them."""
+        bridge, parts = self._bridge, self._parts
+        worker = partial(Worker, stopping=bridge.stop, stuck_after_s=SLOW_S)
+        paging = Paging(bridge.site, parts.addresses, bridge.engine.alarms, bridge.jobs.submit)
+        bridge.on_tick.append(lambda _: paging.tick())
+        workers = [worker(f"pages {pager.address.name}", pager.run) for pager in paging.pagers]
+        if parts.pinger:
+            workers.append(worker("calls the heartbeat address", parts.pinger.run))
+        return workers

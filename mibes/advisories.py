@@ -13,6 +13,7 @@ Trouble = Literal["no-model", "bad-model", "disk", "refused"]
 Urgency = Literal["routine", "watch", "urgent"]
 Text = Annotated[str, Field(min_length=1, max_length=64)]
 
+MAX_SET_ASIDE = 10
 MAX_PATIENTS = 1000  # on the console, from each node
 
 
@@ -41,6 +42,16 @@ class Watching(BaseModel):
 
     since: str = Field(max_length=64)  # changes whenever the node may have missed messages
     troubles: dict[Watched, Trouble] = {}
+    dropped: int = 0  # messages that were too large or came too fast, since `since`
+
+
+class NodeHealth(BaseModel):
+    """A node's heartbeat."""
+
+    version: str = Field(max_length=64)
+    time_ms: int
+    cannot_store: bool = False
+    set_aside: list[Annotated[str, Field(max_length=200)]] = Field([], max_length=MAX_SET_ASIDE)  # file names
 
 
 class PatientScore(BaseModel):

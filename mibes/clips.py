@@ -10,6 +10,7 @@ from mibes.records import Verdict
 
 # A verdict on a missed fall names the bridge's strongest sample, which may be a neighbour of the node's.
 MATCHING = "verdicts.tag = clips.tag AND verdicts.time_ms BETWEEN clips.time_ms - 499 AND clips.time_ms + 499"
+WITHDRAWN = -1  # in the `fall` column
 
 
 class Clips:
@@ -27,7 +28,7 @@ class Clips:
 
     def judge(self, verdicts: Iterable[Verdict]) -> None:
         self._database.executemany(
-            """INSERT INTO verdicts VALUES (?,?,?,?) ON CONFLICT DO UPDATE
+            f"""INSERT INTO verdicts VALUES (?,?,coalesce(?, {WITHDRAWN}),?) ON CONFLICT DO UPDATE
             SET fall = excluded.fall, entered_ms = excluded.entered_ms WHERE excluded.entered_ms > entered_ms""",
             verdicts,
         )
@@ -39,6 +40,7 @@ class Clips:
         return [
             (tag, np.frombuffer(samples, "<f4").reshape(-1, 4).astype(np.float64), bool(fall))
             for tag, samples, fall, _ in self._database.execute(query)
+            if fall != WITHDRAWN
         ]
 
     def expire(self, keep_days: float, now_ms: int) -> None:
@@ -46,7 +48,7 @@ class Clips:
             self._database.execute(
                 f"""DELETE FROM clips WHERE rowid IN (
                     SELECT rowid FROM clips WHERE time_ms < (SELECT min(max(time_ms), ?) FROM clips) - ?
-                    AND NOT EXISTS (SELECT 1 FROM verdicts WHERE {MATCHING})
+                    AND NOT EXISTS (SELECT 1 FROM verdicts WHERE {MATCHING} AND fall != {WITHDRAWN})
                 )""",
                 (now_ms, keep_days * 86_400_000),
             )

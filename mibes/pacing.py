@@ -2,14 +2,57 @@
 
 import time
 
+QUIET_S = 1.5  # longer than the pause between two seconds of live rows
+EARLY_WRITES = 20
+
 
 class Every:
-    def __init__(self, period_s: float, *, at_once: bool = True) -> None:
+    def __init__(self, period_s: float, *, first_after_s: float = 0.0) -> None:
         self._period_s = period_s
-        self._due_s = time.monotonic() + (0 if at_once else period_s)
+        self._due_s = time.monotonic() + first_after_s
 
     def due(self) -> bool:
-        if (now_s := time.monotonic()) < self._due_s:
+        now_s = time.monotonic()
+        if now_s < self._due_s:
             return False
         self._due_s = now_s + self._period_s
         return True
+
+
+class WritePacer:
+    """Says when routine changes should be written, so that an SD card is written to once a period.
+
+    When changes stop coming, as at the end of a replay, they are written early. Those early writes have an
+    allowance that grows by one each period, so a slow trickle cannot raise the rate for long.
+    """
+
+    def __init__(self, period_s: float) -> None:
+        self._period_s = period_s
+        self._allowance = float(EARLY_WRITES)
+        self._written_s: float | None = None
+        self._first_change_s: float | None = None
+        self._last_change_s = 0.0
+
+    def changed(self, now_s: float) -> None:
+        self._last_change_s = now_s
+        if self._first_change_s is None:
+            self._first_change_s = now_s
+
+    def is_due(self, now_s: float) -> bool:
+        if self._first_change_s is None:
+            return False
+        if now_s - self._first_change_s >= self._period_s:
+            return True
+        is_quiet = now_s - self._last_change_s >= QUIET_S
+        return is_quiet and self._allowance_at(now_s) >= 1
+
+    def written(self, now_s: float) -> None:
+        self._allowance = max(self._allowance_at(now_s) - 1, 0)
+        self._written_s = now_s
+        self._first_change_s = None
+
+    def _allowance_at(self, now_s: float) -> float:
+        if self._written_s is None:
+            return self._allowance
+        earned = (now_s - self._written_s) / self._period_s
+        return min(self._allowance + earned, EARLY_WRITES)

@@ -1,10 +1,11 @@
-"""Ports that have a thread each, open themselves, and open themselves again."""
+"""Ports that open themselves, and open themselves again. Each is run by a thread of its own."""
 
 import logging
 import os
 import termios
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -16,29 +17,36 @@ RETRY_S = 0.5
 LOOK_S = 0.2
 
 
-class Port(threading.Thread):
+class Port(ABC):
     def __init__(self, name: str, stop: threading.Event) -> None:
-        super().__init__(name=name, daemon=True)
+        self.name = name
         self.stopping = stop
         self.closed_s: float | None = time.monotonic()  # since when; None while it is open
+        self.complaint = ""
 
     def run(self) -> None:
-        complaint = ""
         while not self.stopping.is_set():
             try:
                 self.listen()
             except (OSError, ValueError, termios.error) as error:
-                if self.closed_s is None or str(error) != complaint:
-                    log.warning("%s is not available: %s. Trying again.", self.name, error)
-                complaint, self.closed_s = str(error), self.closed_s or time.monotonic()
+                self.failed(error)
                 self.stopping.wait(RETRY_S)
+            finally:
+                self.closed_s = self.closed_s or time.monotonic()
 
+    @abstractmethod
     def listen(self) -> None:
-        raise NotImplementedError
+        """Open the port, call `opened`, and serve it until `stopping` is set."""
 
     def opened(self) -> None:
         self.closed_s = None
+        self.complaint = ""
         log.info("Listening on %s.", self.name)
+
+    def failed(self, error: Exception) -> None:
+        if str(error) != self.complaint:
+            log.warning("%s is not available: %s. Trying again.", self.name, error)
+        self.complaint = str(error)
 
 
 class SerialPort(Port):

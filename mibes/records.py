@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 WINDOW_MS = 1000
 MAX_TAG = 65535
+MAX_FOLLOWED_TAGS = 2000  # beyond this, the tag that has been silent longest is forgotten
 
 
 class Reading(NamedTuple):
@@ -38,7 +39,7 @@ class Label(NamedTuple):
     tag: int
     start_ms: int
     end_ms: int
-    room: str
+    room: str  # an empty one withdraws the label that has the same tag and times
     walk: str
     entered_ms: int = 0  # where labels overlap, the one entered last holds
 
@@ -48,7 +49,7 @@ class Verdict(NamedTuple):
 
     tag: int
     time_ms: int
-    fall: bool
+    fall: bool | None  # None withdraws an earlier verdict
     entered_ms: int
 
 

@@ -16,6 +16,8 @@ PAPER_COLUMNS = ("timestamp", "user", "zone", "anchor", "rssi", "seq", "status")
 COLUMNS = (*PAPER_COLUMNS, "readings")
 MAX_SEQ = 2**32 - 1
 MAX_PACKETS = 1000
+# The bridge sheds routine reports past this rate. A row counts as one report, and one more for each reading.
+MAX_REPORTS_A_SECOND = 4000
 
 
 class Row(NamedTuple):

@@ -55,6 +55,7 @@ def publish_shelf(site: Site, stop: threading.Event) -> None:
     sent: dict[Path, object] = {}
     with BrokerLink(site, []) as link:
         while not stop.wait(0.5):
+            link.check_thread()
             for task, (word, name) in ((task, pair) for task in TASKS for pair in FILES.items()):
                 path = site.models(task) / name
                 version = link.connections, _stamp(path)

@@ -1,5 +1,6 @@
 """The site: a folder with `site.toml`, its secrets and its state."""
 
+import re
 import tomllib
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -59,15 +60,13 @@ class Site:
         name = self.file.tags[tag].name if tag in self.file.tags else None
         return f"{name} (tag {tag})" if name else f"Tag {tag}"
 
+    @property
+    def radio_key_path(self) -> Path:
+        return self.secrets / "radio.key"
+
     def radio_key(self) -> bytes | None:
         """Every anchor's key is derived from this one."""
-        path = self.secrets / "radio.key"
-        try:
-            return bytes.fromhex(path.read_text()) if path.exists() else None
-        except ValueError:
-            raise MibesError(
-                f"{path}: is damaged. Restore it, or delete it and configure every board again."
-            ) from None
+        return read_radio_key(self.radio_key_path) if self.radio_key_path.exists() else None
 
     def store(self, node: str) -> Path:
         return self.state / "zones" / f"{node}.db"
@@ -79,19 +78,39 @@ class Site:
         return self.state / "models" / task
 
 
-def load_site(root: Path) -> Site:
-    root = (root.parent if root.name == "site.toml" else root).resolve()
-    path = root / "site.toml"
+def read_radio_key(path: Path) -> bytes:
+    digits = path.read_bytes().strip()
+    if not re.fullmatch(b"[0-9a-fA-F]{64}", digits):
+        raise MibesError(f"{path}: is damaged. Restore it, or delete it and configure every board again.")
+    return bytes.fromhex(digits.decode())
+
+
+def site_root(path: Path) -> Path:
+    """A site may be named by its folder or by its file."""
+    return (path.parent if path.name == "site.toml" else path).resolve()
+
+
+def load_site(path: Path) -> Site:
+    root = site_root(path)
+    return read_site(root, root / "site.toml")
+
+
+def read_site(root: Path, path: Path) -> Site:
+    from mibes.tasks import TASKS
+
     try:
         raw = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        if raw.get("version", VERSION) != VERSION:
-            raise MibesError(
-                f"{path}: is in format {raw['version']!r}, and this MIBES reads format {VERSION}."
-            )
-        return Site(root, SiteFile.model_validate(raw))
+        version = raw.get("version", VERSION)
+        if version != VERSION:
+            raise MibesError(f"{path}: is in format {version!r}, and this MIBES reads format {VERSION}.")
+        file = SiteFile.model_validate(raw)
     except FileNotFoundError:
         raise MibesError(f"{path}: not found. Make a site with `mibes init {root}`.") from None
     except ValidationError as error:
         raise MibesError(f"{path}: {explain(error)}") from None
     except (OSError, ValueError) as error:
         raise MibesError(f"{path}: {error}") from None
+    for task in file.tasks:
+        if task not in TASKS:
+            raise MibesError(f"{path}: tasks: there is no task {task!r}. Use any of: {', '.join(TASKS)}.")
+    return Site(root, file)

@@ -3,9 +3,10 @@
 from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 from uuid import UUID
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from mibes import cells
 from mibes.layout import MAX_ANCHORS, MAX_DOORS, MAX_NODES, MAX_ROOMS, Anchor, Door, Layout
@@ -84,9 +85,23 @@ class RadioSection(Section):
 class AlarmsSection(Section):
     escalate_after_s: float = Field(60, gt=0, le=3600)
     escalate_faults_after_s: float = Field(300, gt=0, le=86400)
+    repeat_every_s: float = Field(120, gt=0, le=3600)
+    remind_after_s: float = Field(300, gt=0, le=86400)
     silent_after_s: float = Field(20, ge=3, le=3600)
     tag_missing_after_s: float = Field(80, ge=3, le=86400)
     notify: list[SecretStr] = Field([], max_length=16)
+    notify_when_down: list[SecretStr] | None = Field(None, max_length=16)  # the default is `notify`
+    down_after_s: float = Field(30, ge=5, le=3600)
+    heartbeat_url: SecretStr | None = None
+
+    @field_validator("heartbeat_url")
+    @classmethod
+    def _is_a_web_address(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is not None:
+            parts = urlsplit(url.get_secret_value())
+            if parts.scheme not in ("http", "https") or not parts.hostname:
+                raise ValueError("it must be an address that starts with https:// or http://")
+        return url
 
 
 class ConsoleSection(Section):
@@ -108,6 +123,7 @@ class BridgeSection(Section):
     broker_port: Port = 8883
     serial: str | None = None
     baud: int = Field(115200, gt=0)
+    quiet_gateway: bool = False  # it sends no heartbeats, as in the paper, so a silent port is no fault
     udp_host: IPv4Address = LOOPBACK
     udp_port: Port = 4210
     gateways: list[IPv4Address] = []

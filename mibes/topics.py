@@ -1,6 +1,12 @@
-"""Every MQTT topic. A node reads under zones/NODE and writes under nodes/NODE, which is all its login allows."""
+"""The site's MQTT topics, and how large a message on each may be.
+
+A node reads under zones/NODE and writes under nodes/NODE, which is all that its login allows.
+"""
 
 from typing import NamedTuple
+
+KB = 1024
+MB = 1024 * KB
 
 
 class Topics(NamedTuple):
@@ -15,6 +21,32 @@ class Topics(NamedTuple):
     def from_node(self, node: str, subject: str) -> str:
         return self.of("nodes", node, subject)
 
+    @property
+    def bridge_status(self) -> str:
+        return self.of("bridge", "status")
+
+    @property
+    def bridge_heartbeat(self) -> str:
+        return self.of("bridge", "heartbeat")
+
+    @property
+    def open_alarms(self) -> str:
+        return self.of("alarms", "open")
+
     def parts(self, topic: str) -> list[str]:
         """What follows the site's name."""
         return topic.split("/")[2:]
+
+    def most_bytes(self, topic: str) -> int:
+        """A larger message is dropped and counted before anything parses it."""
+        match self.parts(topic):
+            case ["models", _] | ["zones", _, "inbox"]:
+                return 16 * MB
+            case ["runs", _] | ["alarms", "open"]:
+                return 4 * MB
+            case ["nodes", _, "patients"]:
+                return 1 * MB
+            case ["motion", _] | ["zones", _, "motion", _] | ["zones", _, "vitals"]:
+                return 256 * KB
+            case _:
+                return 16 * KB

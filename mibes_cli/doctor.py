@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sqlite3
 import ssl
 import time
 from collections.abc import Iterator
@@ -14,11 +15,15 @@ from typing import Literal, NamedTuple
 import httpx
 from cryptography import x509
 
+from gateway_bridge.alarms.recall import has_run_before
+from gateway_bridge.cli_channel import ask_bridge, bridge_trouble
+from gateway_bridge.console.logins import Logins
 from gateway_bridge.delivery.spool import Spool
+from gateway_bridge.startup import Startup
 from mibes.broker import BrokerLink
 from mibes.errors import MibesError
 from mibes.plan import is_validation_group
-from mibes.site import Site
+from mibes.site import Site, load_site
 from mibes.store import ZoneStore
 from mibes_cli.keys import ca_file, node_key
 from mibes_cli.processes import is_listening
@@ -26,6 +31,7 @@ from mibes_cli.processes import is_listening
 SKEW_S = 3.0  # Flower refuses a node that is 5 s ahead
 RENEW_DAYS = 60
 LEAST_FREE_GB = 1.0
+HEARTBEAT_WAIT_S = 5.0
 
 
 class Finding(NamedTuple):
@@ -38,11 +44,46 @@ Findings = Iterator[Finding]
 
 
 def examine(site: Site) -> Findings:
-    for check in (versions, disk, certificates, serial_ports, broker, server, labels):
+    for check in (settings, versions, disk, certificates, serial_ports, broker, bridge, server, labels):
         try:
             yield from check(site)
-        except (MibesError, OSError, ValueError) as error:
+        except (MibesError, OSError, ValueError, sqlite3.Error) as error:
             yield Finding("FAIL", check.__name__.replace("_", " "), str(error))
+
+
+def settings(site: Site) -> Findings:
+    load_site(site.root)  # `site` itself may have come from the last good copy
+    if site.file.kit not in (None, "bridge"):
+        return
+    logins = Logins(site)
+    logins.look_for_trouble()
+    troubles = [*Startup(site.root).faults().values(), logins.trouble]
+    for trouble in filter(None, troubles):
+        yield Finding("FAIL", "settings", trouble)
+    alarms = site.file.alarms
+    if not (alarms.notify or alarms.notify_when_down or alarms.heartbeat_url):
+        advice = "Nobody would be told of a dead bridge. Set `notify` or `heartbeat_url` under [alarms]."
+        yield Finding("note", "settings", advice)
+
+
+def bridge(site: Site) -> Findings:
+    """A bridge that has never run here is only noted, as the doctor is also for before a first start."""
+    answer = ask_bridge(site)
+    if answer is None and site.file.broker and _hears_heartbeat(site):
+        yield Finding("ok", "bridge", "its heartbeat is on the broker")
+    elif site.file.kit in ("node", "server"):
+        yield Finding(
+            "FAIL", "bridge", "Its heartbeat cannot be heard. If it is down, no call reaches anyone."
+        )
+    elif trouble := bridge_trouble(site, answer):
+        yield Finding("FAIL" if answer or has_run_before(site) else "note", "bridge", trouble)
+    else:
+        yield Finding("ok", "bridge", "running")
+
+
+def _hears_heartbeat(site: Site) -> bool:
+    with BrokerLink(site, [site.topics.bridge_heartbeat]) as link:
+        return link.receive(HEARTBEAT_WAIT_S) is not None
 
 
 def versions(site: Site) -> Findings:

@@ -1,24 +1,18 @@
 """Give a running bridge a recording as its past, with the labels."""
 
-import json
 import time
-from typing import Any
 
 from gateway_bridge.alarms.actions import Request
-from gateway_bridge.alarms.journal import Journal
+from gateway_bridge.cli_channel import act_on_alarm, bridge_status, list_open_alarms
 from gateway_bridge.delivery.label_import import import_labels
 from gateway_bridge.delivery.spool import Spool
-from gateway_bridge.main import act_on_alarm, status_path
+from mibes.errors import MibesError
 from mibes.site import Site
 from mibes.walks import WALK_GAP_MS, Recording
 from mibes_cli.processes import Children
 from mibes_lab.live_ward import floor_of
 from mibes_lab.replay import Send, play
 from mibes_lab.simulate import as_recording, simulate_walks
-
-
-def bridge_status(site: Site) -> dict[str, Any]:
-    return json.loads(status_path(site).read_bytes()) if status_path(site).exists() else {}
 
 
 def feed_history(site: Site, recording: Recording, send: Send, children: Children) -> None:
@@ -29,20 +23,27 @@ def feed_history(site: Site, recording: Recording, send: Send, children: Childre
     children.wait_until(lambda: bridge_status(site), "the bridge to start")
     expected = bridge_status(site)["windows"] + len(windows)
     play(windows, send, speed=0)
-    children.wait_until(
-        lambda: (s := bridge_status(site))["windows"] >= expected and not s["pending"], "the bridge"
-    )
+
+    def is_spooled() -> bool:
+        status = bridge_status(site)
+        if status.get("dropped_by_reason", {}).keys() & {"shed_reports", "udp_overflow"}:
+            raise MibesError(
+                "The bridge could not keep up with the replay, and dropped some of it. Try again."
+            )
+        return bool(status) and status["windows"] >= expected and not status["pending"]
+
+    children.wait_until(is_spooled, "the bridge")
     import_labels(site, [label for walk in walks for label in walk.labels])
     with Spool(site) as spool:
         children.wait_until(lambda: not spool.backlog(), "the zones to store the walks")
 
     # The walks' presses raised real alarms. Whoever ran the command answers for them.
-    with Journal(site) as journal:
-        alarms = [alarm for alarm in journal.open_alarms() if alarm.kind != "fault"]
-    for alarm in alarms:
-        act_on_alarm(
-            site, Request(alarm=alarm.id, by="the demo", outcome="test", note="From replayed walks.")
-        )
+    for alarm in list_open_alarms(site).alarms:
+        if alarm.kind != "fault":
+            closing = Request(
+                verb="close", alarm=alarm.id, by="the demo", outcome="test", note="From replayed walks."
+            )
+            act_on_alarm(site, closing)
 
 
 def feed_simulated_history(site: Site, send: Send, seed: int) -> None:

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import tomli_w
 
+from gateway_bridge.cli_channel import bridge_status
 from mibes.errors import MibesError
 from mibes.site import Site
 from mibes.walks import Recording
-from mibes_cli.history import bridge_status, feed_history
+from mibes_cli.history import feed_history
 from mibes_cli.new_site import init_site
 from mibes_cli.processes import Child, Children, free_port, is_listening
 from mibes_lab.replay import PseudoPort

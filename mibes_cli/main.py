@@ -12,10 +12,10 @@ from typer import Exit, Option, Typer
 
 from mibes.errors import MibesError, explain
 from mibes_cli import PACKAGES
-from mibes_cli.commands import alarms, deployment, devices, learning, playing, records, roles
+from mibes_cli.commands import alarms, deployment, devices, learning, logins, playing, records, roles
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in (learning, roles, alarms, playing, records, devices, deployment):
+for group in (learning, roles, alarms, logins, playing, records, devices, deployment):
     app.add_typer(group.app)
 
 
@@ -32,16 +32,16 @@ def about(
     """Help buttons that find the room, and a ward's zones that learn together over Flower."""
 
 
+def _log_to_standard_error() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger().handlers[0].addFilter(lambda record: record.name.partition(".")[0] in PACKAGES)
+    for package in PACKAGES:
+        logging.getLogger(package).setLevel(logging.INFO)
+
+
 def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    handler = logging.StreamHandler()
-    if sys.argv[1:2] in (["bridge"], ["node"], ["server"]):
-        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    for package in PACKAGES:
-        logger = logging.getLogger(package)
-        logger.addHandler(handler)
-        logger.setLevel(logging.INFO)
-        logger.propagate = False
+    _log_to_standard_error()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # so that whatever was started is stopped
         if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)

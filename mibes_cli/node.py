@@ -9,12 +9,13 @@ from functools import partial
 
 import tomli_w
 
-from client_app.intake import run_intake
+from client_app.intake import NodeIntake
 from client_app.relay import run_relay
 from client_app.watch import run_watch
 from mibes.errors import MibesError
 from mibes.files import write_atomically
 from mibes.site import Site
+from mibes_cli.bridge_watch import watch_bridge
 from mibes_cli.keys import ca_file, node_key
 from mibes_cli.processes import Child, Children, free_port, is_listening, run_together
 
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 # One thread trains, so thread pools and their heaps would only take a Pi's memory.
 LEAN = {"MALLOC_ARENA_MAX": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 RETRY_S = 3.0
+FULL_DISK_RETRY_S = 30.0
 TRAINING_NICENESS = 15
 
 
@@ -40,7 +42,12 @@ def nodes_here(site: Site, names: Sequence[str]) -> list[str]:
 
 
 def run_nodes(site: Site, nodes: Sequence[str], anchor_serial: str | None, stopping: threading.Event) -> None:
-    jobs = [partial(job, site, node, stopping) for node in nodes for job in (run_supernode, run_intake)]
+    jobs = [partial(watch_bridge, site, f"Node {nodes[0]}", stopping)]
+    for node in nodes:
+        intake = NodeIntake(site, node)
+        jobs.append(partial(intake.store_deliveries, stopping))
+        jobs.append(partial(intake.send_heartbeats, stopping))
+        jobs.append(partial(run_supernode, site, node, stopping))
     if site.watched:
         jobs += [partial(run_watch, site, node, stopping) for node in nodes]
     if anchor_serial:
@@ -51,7 +58,14 @@ def run_nodes(site: Site, nodes: Sequence[str], anchor_serial: str | None, stopp
 def run_supernode(site: Site, node: str, stopping: threading.Event) -> None:
     """Start it again whenever it ends: after a hard kill it is refused until its old heartbeat expires."""
     home, (host, port) = site.state / "flower-nodes" / node, site.fleet
-    write_atomically(home / "node.toml", tomli_w.dumps({"store": str(site.store(node))}).encode())
+    node_config = tomli_w.dumps({"store": str(site.store(node))}).encode()
+    while not stopping.is_set():
+        try:
+            write_atomically(home / "node.toml", node_config)
+            break
+        except OSError as error:  # the node's other jobs must go on, and say that its disk is full
+            log.warning("%s cannot train: %s.", node, error)
+            stopping.wait(FULL_DISK_RETRY_S)
     log.info("%s is looking for the server at %s:%d.", node, host, port)
     while not stopping.is_set():
         if not is_listening(port, host):

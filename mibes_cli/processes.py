@@ -48,6 +48,10 @@ class Child:
     def running(self) -> bool:
         return self._process.poll() is None
 
+    @property
+    def returncode(self) -> int | None:
+        return self._process.poll()
+
     def check(self) -> None:
         if not self.running:
             raise MibesError(
@@ -123,10 +127,14 @@ class Children(list[Child]):
 def stop_on_signals() -> threading.Event:
     """For the long-running roles, which finish what they are doing first."""
     stopping = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(
-            number, lambda *_: threading.Thread(target=stopping.set).start()
-        )  # `set` is not re-entrant
+
+    def on_signal(*_: object) -> None:
+        threading.Thread(target=stopping.set).start()  # `set` is not re-entrant
+
+    signal.signal(signal.SIGINT, on_signal)
+    signal.signal(signal.SIGTERM, on_signal)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, on_signal)
     return stopping
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from mibes.errors import MibesError
 from mibes.shelf import publish_shelf
 from mibes.site import Site
+from mibes_cli.bridge_watch import watch_bridge
 from mibes_cli.control import Control
 from mibes_cli.keys import ca_file, make_missing_keys
 from mibes_cli.new_site import flower_home
@@ -16,8 +17,10 @@ log = logging.getLogger(__name__)
 
 
 def run_server(site: Site, stopping: threading.Event) -> None:
-    jobs = [run_superlink, publish_shelf] if site.file.broker else [run_superlink]
-    run_together([partial(job, site, stopping) for job in jobs], stopping)
+    jobs = [partial(run_superlink, site, stopping), partial(watch_bridge, site, "The server", stopping)]
+    if site.file.broker:
+        jobs.append(partial(publish_shelf, site, stopping))
+    run_together(jobs, stopping)
 
 
 def run_superlink(site: Site, stopping: threading.Event) -> None:

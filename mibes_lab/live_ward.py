@@ -80,7 +80,7 @@ def play_live(
         while not stop.wait(started_s + second - time.monotonic()):
             second += 1
             while message := link.receive(0):
-                match site.topics.parts(message[0])[1], by_name.get(message[1]):
+                match site.topics.parts(message.topic)[1], by_name.get(message.payload):
                     case "press", asked if asked:
                         asked.press(RESET_AFTER_S + 1)
                     case "leave", Resident() as resident:

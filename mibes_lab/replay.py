@@ -19,11 +19,12 @@ from mibes.errors import MibesError
 from mibes.gateway_log import read_gateway_log
 from mibes.recording import read_recording
 from mibes.records import Window
-from mibes.rows import format_row
+from mibes.rows import MAX_REPORTS_A_SECOND, format_row
 from mibes.times import UNIX_FROM_S
 
 STALL_S = 60.0
-UDP_ROWS_A_SECOND = 2000  # UDP cannot hold a sender back, so it is never sent faster than this
+# UDP cannot hold a sender back, so a replay keeps well below the rate at which the bridge sheds.
+UDP_REPORTS_A_SECOND = 0.75 * MAX_REPORTS_A_SECOND
 REBOOT_MS = 3000
 
 Send = Callable[[bytes], object]
@@ -144,6 +145,7 @@ def _udp(url: str) -> Iterator[Send]:
 
         def send(data: bytes) -> None:
             udp.send(data)
-            time.sleep(1 / UDP_ROWS_A_SECOND)
+            reports = data.count(b"\n") + data.count(b":") // 2  # each row, and each reading in it
+            time.sleep(reports / UDP_REPORTS_A_SECOND)
 
         yield send

@@ -2,9 +2,11 @@ import os
 from pathlib import Path
 
 import pytest
+from harms import Receiver
 from helpers import Listener, Mosquitto, Ward, need, program
 from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
+from slow_disk import SlowDisk
 
 from mibes.plan import Plan
 from mibes.tasks import get_task, make_settings
@@ -84,10 +86,9 @@ def ward(tmp_path):
 @pytest.fixture
 def page():
     with sync_playwright() as playwright:
-        page, errors = (
-            playwright.chromium.launch(executable_path=program("chromium"), args=FLAGS).new_page(),
-            [],
-        )
+        browser = playwright.chromium.launch(executable_path=program("chromium"), args=FLAGS)
+        page = browser.new_context(has_touch=True).new_page()
+        errors = []
         page.on("pageerror", lambda error: errors.append(error))
         yield page
         assert errors == []
@@ -109,3 +110,18 @@ def fall_model(demo_models):
 @pytest.fixture
 def door_model(demo_models):
     return demo_models / "door.onnx"
+
+
+@pytest.fixture
+def receiver():
+    made = Receiver()
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def slow_disk(tmp_path):
+    program("g++")
+    disk = SlowDisk(tmp_path)
+    yield disk
+    disk.set_delay(0)

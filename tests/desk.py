@@ -1,12 +1,14 @@
-"""The bridge's intake, engine and alarm log on a clock that the test turns."""
+"""The bridge's intake, engine, models and alarm log, without threads and on a clock that the test turns."""
 
 from helpers import T0
 
 from gateway_bridge.alarms.actions import Request
-from gateway_bridge.alarms.keeper import Keeper
+from gateway_bridge.alarms.journal import Journal
+from gateway_bridge.alarms.recall import recall
 from gateway_bridge.engine import Engine
 from gateway_bridge.intake.lines import Intake
 from gateway_bridge.intake.sightings import Batch
+from gateway_bridge.location.scoring import DoorScorer, RoomScorer
 from gateway_bridge.now import Now
 from mibes.records import Reading, Window, summarise
 from mibes.seals import with_checksum
@@ -16,30 +18,39 @@ NEAR_A = {"A": -60, "B": -85}
 
 
 def notice(tag, seq, age_ms=0, anchor="A", rssi=-60):
+    """Our gateway's row for a press that the bridge has yet to confirm."""
     return with_checksum(f"1,{tag},Zone_{anchor},ANCHOR_{anchor},{rssi},{seq},1,,17,{age_ms}")
 
 
 class Desk:
     def __init__(self, site):
-        self.site, self.now, self.events = site, Now(1000.0, T0 / 1000), []
+        self.site = site
+        self.now = Now(1000.0, T0 / 1000)
+        self.events = []
         self.restart()
 
     def restart(self):
-        self.keeper, self.intake = Keeper(self.site, self.now), Intake(self.site.file, self.site.radio_key())
-        self.engine = Engine(self.site, self.keeper.book, self.keeper.memory, self.now)
+        self.intake = Intake(self.site.file, self.site.radio_key())
+        self.engine = Engine(self.site, recall(self.site), self.now)
+        self.room_scorer = RoomScorer(self.site)
+        self.door_scorer = DoorScorer(self.site)
+        self.journal = Journal(self.site)
 
     def take(self, batch):
         windows = self.engine.take(batch, self.now)
+        self.engine.take_rooms(self.room_scorer.score(windows, self.now.monotonic_s), self.now)
+        if self.site.file.doors:
+            self.engine.take_doors(self.door_scorer.score(windows, self.now.monotonic_s), self.now)
         self.engine.tick(self.now)
         changes, memories = self.engine.take_changes()
         self.events += changes
-        self.keeper.save(changes, memories, self.now)
+        if changes or memories:
+            self.journal.save([change.alarm for change in changes], changes, memories, self.journal.next_line)
         return windows
 
     def send(self, line):
-        return self.take(
-            self.intake.from_serial(line if isinstance(line, bytes) else f"{line}\n".encode(), self.now)
-        )
+        chunk = line if isinstance(line, bytes) else f"{line}\n".encode()
+        return self.take(self.intake.from_serial(chunk, self.now))
 
     def wait(self, seconds, *, clock_jump_s=0):
         self.now = Now(self.now.monotonic_s + seconds, self.now.utc_s + seconds + clock_jump_s)
@@ -49,9 +60,8 @@ class Desk:
         """The next second's row from our gateway."""
         self.wait(1)
         readings = summarise(Reading(f"ANCHOR_{name}", rssi, 4) for name, rssi in heard.items())
-        window = Window(
-            self.uptime_ms, tag, f"Zone_{readings[0].anchor[-1]}", *readings[0][:2], seq, status, readings
-        )
+        anchor, rssi_dbm, _ = readings[0]
+        window = Window(self.uptime_ms, tag, f"Zone_{anchor[-1]}", anchor, rssi_dbm, seq, status, readings)
         body = device_row(window).decode().rpartition(",*")[0]
         return self.send(with_checksum(f"{body[:-2]}{status | flags},"))
 
@@ -67,25 +77,30 @@ class Desk:
         for name in anchors:
             self.send(with_checksum(f"#MH1,ANCHOR_{name},{adverts or self.uptime_ms},{twin}"))
 
-    def act(self, alarm, **fields):
-        self.engine.act(Request(alarm=alarm.id, by="night nurse", **fields), self.now)
+    def act(self, verb, alarm, by="night nurse", **fields):
+        done = self.engine.answering.act(Request(verb=verb, alarm=alarm.id, by=by, **fields), self.now)
         self.take(Batch())
+        return done
 
     def close_all(self):
         for alarm in self.calls:
-            self.act(alarm, outcome="real")
+            self.act("close", alarm, outcome="real")
 
     @property
     def uptime_ms(self):
         return round(self.now.monotonic_s * 1000)
 
     @property
+    def open(self):
+        return self.engine.alarms.ranked()
+
+    @property
     def calls(self):
-        return [alarm for alarm in self.engine.book.ranked() if alarm.kind != "fault"]
+        return [alarm for alarm in self.open if alarm.kind != "fault"]
 
     @property
     def faults(self):
-        return {alarm.key for alarm in self.engine.book.ranked() if alarm.kind == "fault"}
+        return {alarm.key for alarm in self.open if alarm.kind == "fault"}
 
     def count(self, event, kind="button"):
         return sum(change.event == event and change.alarm.kind == kind for change in self.events)

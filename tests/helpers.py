@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 import tomllib
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -18,7 +19,8 @@ import pytest
 import tomli_w
 from playwright.sync_api import expect
 
-from gateway_bridge.alarms.journal import Journal
+from gateway_bridge.alarms.recall import recall
+from gateway_bridge.cli_channel import bridge_status, list_open_alarms
 from gateway_bridge.console.logins import Logins
 from mibes.links import open_link
 from mibes.site import load_site
@@ -62,13 +64,13 @@ def eventually(check, timeout_s=30):
     return value
 
 
-def sign_in(page, ward):
-    password = Logins(ward.site).set("admin", "admin")
+def sign_in(page, ward, name="admin", role="admin"):
+    password = Logins(ward.site).set(name, role)
     page.goto(ward.site.console_url)
-    page.get_by_label("Name", exact=True).fill("admin")
+    page.get_by_label("Name", exact=True).fill(name)
     page.get_by_label("Password").fill(password)
     page.get_by_role("button", name="Sign in").click()
-    expect(page.get_by_text("No calls for help")).to_be_visible()
+    expect(page.locator(".summary:visible")).to_have_count(1)
 
 
 def marked_processes(mark):
@@ -133,6 +135,7 @@ class Ward:
     def __init__(self, root):
         self.root, self.children, self.port = root, processes.Children(), None
         self._file = site_file()
+        self._unread = b""
         init_site(root)
         self.change(
             bridge={"udp_port": free_port(socket.SOCK_DGRAM)},
@@ -158,10 +161,9 @@ class Ward:
         self._file |= {"zones": {zone: self._file["zones"][zone] for zone in zones}, "anchors": {}}
         self.change()
 
-    def start(self, role, *options):
-        self.children.append(
-            Child("mibes", role, "--site", self.root, *options, log=self.root / f"{role}.log")
-        )
+    def start(self, role, *options, env=None):
+        log = self.root / f"{role}.log"
+        self.children.append(Child("mibes", role, "--site", self.root, *options, log=log, env=env or {}))
         return self.children[-1]
 
     def plug(self):
@@ -172,17 +174,15 @@ class Ward:
             self.port.close()
         self.port = None
 
-    def start_bridge(self):
+    def start_bridge(self, env=None):
         if not self.port:
             self.plug()
-        (self.site.state / "bridge.json").unlink(missing_ok=True)
-        bridge = self.start("bridge", "--serial", self.port.path)
-        eventually(lambda: self.status() and all(self.status()["ports"].values()))
+        bridge = self.start("bridge", "--serial", self.port.path, env=env)
+        eventually(lambda: (status := self.status()) and all(status["ports"].values()))
         return bridge
 
     def status(self):
-        path = self.site.state / "bridge.json"
-        return json.loads(path.read_text()) if path.exists() else {}
+        return bridge_status(self.site)
 
     def udp(self, datagram):
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
@@ -207,8 +207,23 @@ class Ward:
             return store.own_windows()
 
     def alarms(self, kind="button"):
-        with Journal(self.site) as journal:
-            return [alarm for alarm in journal.open_alarms() if alarm.kind == kind]
+        """The open ones that are on disk."""
+        return [alarm for alarm in recall(self.site).open_alarms if alarm.kind == kind]
+
+    def shown(self, kind="button"):
+        """The open ones that the bridge has, whether or not they are on disk."""
+        return [alarm for alarm in list_open_alarms(self.site).alarms if alarm.kind == kind]
+
+    def fault(self, words, timeout_s=30):
+        """Waits for an open fault that has these words."""
+        return eventually(lambda: next((f for f in self.shown("fault") if words in f.text), None), timeout_s)
+
+    def receipts(self):
+        """The presses that the bridge has confirmed on the serial line since the last call, as (tag, seq)."""
+        with suppress(OSError):  # nothing is waiting, or nobody has the other end open
+            self._unread += os.read(self.port.fileno(), 65536)
+        *lines, self._unread = self._unread.split(b"\n")
+        return {tuple(map(int, line.split(b",")[1:3])) for line in lines}
 
     def audit(self):
         return list(csv.DictReader(cli("alarms", "export", "--site", self.root).stdout.splitlines()))

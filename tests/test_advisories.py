@@ -6,8 +6,8 @@ from desk import Desk
 from helpers import T0
 
 from gateway_bridge.alarms.actions import MissedFall
-from gateway_bridge.alarms.lifecycle import Place
 from gateway_bridge.delivery.motion import MotionRouter
+from gateway_bridge.location.place import Place
 from mibes.advisories import Advisory, Watching
 from mibes.errors import MibesError, Rejected
 from mibes.motion import MotionMessage
@@ -88,8 +88,8 @@ def test_an_outcome_labels_only_what_it_tells(ward, impacts, outcome, labels):
     for number in range(impacts):
         advise(desk, T0 + 60_000 * number)
     desk.restart()
-    desk.act(desk.calls[0], outcome=outcome)
-    assert [(node, verdict.fall) for node, verdict in desk.engine.verdicts] == [
+    desk.act("close", desk.calls[0], outcome=outcome)
+    assert [(node, verdict.fall) for node, verdict in desk.engine.answering.verdicts] == [
         ("Zone_A", label) for label in labels
     ]
 
@@ -108,4 +108,4 @@ def test_a_fall_that_raised_an_alarm_cannot_be_recorded_as_missed(ward):
     desk = Desk(ward.site)
     advise(desk, T0)
     with pytest.raises(MibesError, match="was not missed"):
-        desk.engine.act(MissedFall(impact=(1, T0 + 50, "Zone_A", 4.0), by="night nurse"), desk.now)
+        desk.engine.answering.act(MissedFall(impact=(1, T0 + 50, "Zone_A", 4.0), by="night nurse"), desk.now)

@@ -75,19 +75,19 @@ def test_ten_minutes_of_one_press_across_a_restart_is_one_alarm(desk):
 def test_only_a_person_closes_an_alarm(desk):
     desk.row(1, 5, 1)
     desk.rows(10, 1, 5, 0)
-    desk.act(desk.calls[0])
+    desk.act("acknowledge", desk.calls[0])
     desk.wait(86400)
     desk.restart()
     alarm = desk.calls[0]
-    assert (alarm.state, alarm.acknowledged_by) == ("acknowledged", "night nurse")
-    desk.act(alarm, outcome="false")
+    assert (alarm.state, alarm.remark) == ("raised", "Still open after night nurse acknowledged it.")
+    desk.act("close", alarm, outcome="false")
     with pytest.raises(MibesError, match="is not open"):
-        desk.act(alarm, outcome="real")
+        desk.act("close", alarm, outcome="real")
 
 
 def test_a_further_press_sounds_an_acknowledged_alarm_again(desk):
     desk.row(1, 5, 1)
-    desk.act(desk.calls[0])
+    desk.act("acknowledge", desk.calls[0])
     desk.row(1, 6, 1)
     assert [(alarm.state, alarm.presses) for alarm in desk.calls] == [("raised", 2)]
 
@@ -96,7 +96,7 @@ def test_a_further_press_sounds_an_acknowledged_alarm_again(desk):
 def test_escalation_takes_sixty_monotonic_seconds(desk, clock_jump_s):
     desk.paper(1, "A", -60, 5, 1)
     desk.paper(2, "A", -60, 5, 1)
-    desk.act(desk.calls[1])
+    desk.act("acknowledge", desk.calls[1])
     desk.wait(59, clock_jump_s=clock_jump_s)
     assert desk.count("escalated") == 0
     desk.wait(1)
@@ -171,7 +171,7 @@ def live(desk, seconds, anchors="ABC", tag=True, **options):
 def test_each_silence_is_a_fault_that_names_the_device_and_clears(desk):
     live(desk, 5)
     live(desk, 30, "AB")
-    assert [alarm.text for alarm in desk.engine.book.ranked()] == ["Anchor ANCHOR_C is silent."]
+    assert [alarm.text for alarm in desk.open] == ["Anchor ANCHOR_C is silent."]
     assert desk.row()[0].dead == ("ANCHOR_C",)
     live(desk, 90, tag=False)
     assert desk.faults == {"silent:tag:1"}
@@ -195,7 +195,7 @@ def test_the_papers_devices_are_unknown_and_not_faulty(desk):
 def test_closing_the_fault_of_an_unlisted_tag_retires_it(desk):
     live(desk, 2)
     live(desk, 90, tag=False)
-    desk.act(desk.engine.book.ranked()[0], outcome="real")
+    desk.act("close", desk.open[0], outcome="real")
     desk.restart()
     live(desk, 90, tag=False)
     assert desk.faults == set()
@@ -211,14 +211,4 @@ def test_weak_devices_rank_below_emergencies_and_lose_no_alarm(desk):
         "passing:twin:anchor:ANCHOR_A",
         "stuck:tag:1",
     }
-    assert desk.engine.book.ranked()[0].kind == "button"
-
-
-def test_a_bridge_that_starts_without_its_log_alarms_and_saves_later(ward):
-    (ward.site.state / "alarms.db").mkdir()
-    desk = Desk(ward.site)
-    desk.paper(1, "A", -60, 5, 1)
-    assert (len(desk.calls), bool(desk.keeper.trouble)) == (1, True)
-    (ward.site.state / "alarms.db").rmdir()
-    desk.wait(2)
-    assert ([alarm.tag for alarm in ward.alarms()], len(desk.calls)) == ([1], 1)
+    assert desk.open[0].kind == "button"

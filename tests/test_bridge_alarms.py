@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import select
 import signal
 import sqlite3
 import threading
@@ -17,24 +16,14 @@ import pytest
 from desk import notice
 from helpers import T0, cli, eventually
 
-from mibes.deliveries import Delivery
-from mibes.records import Label, Window
-from mibes.store import ZoneStore
 from mibes_cli.processes import stop
 
 PRESS = b"5000,7,Zone_B,ANCHOR_B,-61,3,1\n"
 
 
-def received(port):
-    try:
-        return os.read(port.fileno(), 65536) if select.select([port], [], [], 0)[0] else b""
-    except OSError:  # nobody has the other end open
-        return b""
-
-
 def test_sigkill_at_random_moments_loses_and_doubles_nothing(ward):
     """The test plays our gateway, which repeats each press until the bridge confirms it."""
-    rng, owed, presses, heard = random.Random(4), set(), Counter(), b""
+    rng, owed, presses = random.Random(4), set(), Counter()
     for kills in range(9):
         bridge = ward.start_bridge()
         deadline_s = time.monotonic() + rng.uniform(0.05, 0.6)
@@ -44,13 +33,12 @@ def test_sigkill_at_random_moments_loses_and_doubles_nothing(ward):
                 owed.add((tag, presses[tag]))
             ward.port.send(b"".join(notice(tag, seq) for tag, seq in owed))
             time.sleep(rng.uniform(0, 0.004))
-            *lines, heard = (heard + received(ward.port)).split(b"\n")
-            owed -= {tuple(map(int, line.split(b",")[1:3])) for line in lines}
+            owed -= ward.receipts()
         os.kill(bridge.pid, signal.SIGKILL)
         stop(bridge)
     assert presses.total() > 100
     assert sorted((alarm.tag, alarm.presses) for alarm in ward.alarms()) == sorted(presses.items())
-    assert sum(line["event"] == "raised" for line in ward.audit()) == len(presses)
+    assert sum((line["event"], line["kind"]) == ("raised", "button") for line in ward.audit()) == len(presses)
 
 
 @pytest.mark.parametrize("running", [True, False])
@@ -99,11 +87,10 @@ def test_on_a_full_disk_the_alarm_is_sent_with_a_fault_and_is_not_confirmed_unti
     process.rlimit(psutil.RLIMIT_FSIZE, (1, psutil.RLIM_INFINITY))
     ward.port.send(notice(7, 3))
     eventually(lambda: open_on_mqtt(listener) == [("button", 7), ("fault", None)])
-    assert (received(ward.port), ward.alarms()) == (b"", [])
+    assert (ward.receipts(), ward.alarms()) == (set(), [])
     process.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY,) * 2)
     eventually(lambda: open_on_mqtt(listener) == [("button", 7)])
-    ward.port.send(notice(7, 3))
-    assert eventually(lambda: received(ward.port)).startswith(b"#MC1,7,3,")
+    assert eventually(ward.receipts) == {(7, 3)}
     assert len(ward.alarms()) == 1
 
 
@@ -183,6 +170,7 @@ def test_escalation_reaches_a_receiver_though_another_hangs(ward):
 
 def test_an_alarm_is_raised_in_a_flood_while_the_records_cannot_be_written(ward):
     ward.start_bridge()
+    eventually((ward.site.state / "bridge.db").exists)
     lock = sqlite3.connect(ward.site.state / "bridge.db")
     lock.execute("BEGIN IMMEDIATE")
     ward.port.send(
@@ -195,25 +183,3 @@ def test_an_alarm_is_raised_in_a_flood_while_the_records_cannot_be_written(ward)
     metrics = httpx.get(f"{ward.site.console_url}/metrics").text
     assert 'mibes_alarms_open{kind="button"} 1.0' in metrics
     assert "mibes_lines_accepted_total 8001.0" in metrics
-
-
-@pytest.mark.parametrize("now_ms", [T0 + 86_400_000, 10**14])
-def test_routine_windows_expire_but_not_labels_their_lead_up_or_alarms(tmp_path, now_ms):
-    def window(second, status=0):
-        return Window(T0 + second * 1000, 1, "Zone_A", "ANCHOR_A", -60, None, status), True
-
-    windows = [
-        window(0),
-        window(10, status=1),
-        window(70),
-        window(100),
-        window(200),
-        window(50_000),
-        window(86_400),
-    ]
-    with ZoneStore(tmp_path / "zone.db") as store:
-        store.add(
-            Delivery(id="1", windows=windows, labels=[Label(1, T0 + 99_000, T0 + 101_000, "Lounge", "w")])
-        )
-        store.expire(0.5, now_ms)
-        assert [(w.time_ms - T0) // 1000 for w in store.own_windows()] == [10, 70, 100, 50_000, 86_400]

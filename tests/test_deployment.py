@@ -13,7 +13,7 @@ from desk import notice
 from helpers import BIN, ROOT, Ward, cli, eventually
 from hosts import Network
 
-from gateway_bridge.alarms.journal import Journal
+from gateway_bridge.alarms.recall import recall
 from mibes.runs import load_run
 from mibes.site import load_site
 from mibes_cli.history import feed_simulated_history
@@ -56,8 +56,7 @@ class Deployment:
         return self.network.run(host, *command, cwd=self.homes[host], **options)
 
     def calls(self):
-        with Journal(self.sites["bridge"]) as journal:
-            return {alarm.tag for alarm in journal.open_alarms() if alarm.kind == "button"}
+        return {alarm.tag for alarm in recall(self.sites["bridge"]).open_alarms if alarm.kind == "button"}
 
 
 @pytest.fixture(scope="module")
@@ -209,7 +208,11 @@ def test_a_node_reads_only_its_own_zone_and_cannot_publish_a_model(deployed):
     eventually(lambda: "Zone_A/inbox" in deployed.network.log("subscriber"))
     listening.kill()
     topics = {line for line in deployed.network.log("subscriber").split() if "/" in line}
-    assert topics <= {"mibes/ward/zones/Zone_A/inbox", "mibes/ward/models/room"}
+    assert topics <= {
+        "mibes/ward/zones/Zone_A/inbox",
+        "mibes/ward/models/room",
+        "mibes/ward/bridge/heartbeat",
+    }
     assert not deployed.sites["bridge"].models("status").exists()
 
 

@@ -168,7 +168,7 @@ def test_only_a_tag_at_risk_leaving_by_an_exit_alarms_even_across_a_restart(ward
 def test_silence_is_no_exit_and_a_model_of_other_doors_leaves_the_rule(ward, door_model):
     ward.change(doors=LOUNGE, tags={"1": {"at_risk": True}})
     desk = Desk(ward.site)
-    desk.engine.doorways.use(Model(door_model))
+    desk.door_scorer.use(Model(door_model))
     desk.rows(5, heard=IN)
     desk.rows(30, heard={"A": -60})
     assert (desk.calls, "model:door" in desk.faults) == ([], True)

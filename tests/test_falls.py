@@ -139,7 +139,7 @@ def test_verdicts_become_examples_and_outlive_retention(tmp_path):
             store.clips.add(1, at_ms, impacts.clip(still(10, (5, 3)), 5))
         verdicts = [Verdict(1, T0, False, 2), Verdict(1, T0, True, 1), Verdict(1, T0 + 5040, True, 1)]
         store.add(Delivery(id="1", verdicts=verdicts))
-        store.expire(3, T0 + 10**9)
+        store.expire(3, T0 + 10**9, monotonic_s=0)
         store.add(Delivery(id="2", verdicts=[Verdict(1, T0 + 9000, True, 1)]))
         examples = task.examples(task.load(store), plan_for(episodes.as_dataset(TRIALS, simulated=True)))
     assert examples.label[examples.trainable].tolist() == [0, 1]

@@ -1,6 +1,7 @@
 """The bridge's decisions about bytes, with the time passed in."""
 
 import math
+from collections import Counter
 
 import pytest
 from helpers import T0, merged, site_file
@@ -8,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway_bridge.intake.lines import Intake
+from gateway_bridge.intake.shedding import Shedder
 from gateway_bridge.intake.source_clock import SourceClock
 from gateway_bridge.now import Now
 from mibes.records import Reading, Window, summarise
-from mibes.rows import format_row
+from mibes.rows import MAX_REPORTS_A_SECOND, format_row
 from mibes.site_file import SiteFile
 
 NOW = Now(100.0, T0 / 1000)
@@ -96,9 +98,37 @@ def test_plain_reports_from_an_anchor_not_marked_unsigned_are_refused():
         pytest.param([(5000, 0), (65000, 0.1)], [0, 60_000], id="fast-replay"),
         pytest.param([(900_000, 0), (300, 8)], [0, 8000], id="reboot"),
         pytest.param([(2**32 - 500, 0), (500, 1.2)], [0, 1000], id="millis-wraps"),
+        pytest.param(
+            [(102_000, 0), (10_400_000, 2), (106_000, 4), (108_000, 6)],
+            [0, 10_298_000, 4000, 6000],
+            id="garbled-up",
+        ),
+        pytest.param(
+            [(102_000, 0), (104, 2), (106_000, 4), (108_000, 6)], [0, 2000, 4000, 6000], id="garbled-down"
+        ),
+        pytest.param(
+            [(5000, 0), (900_000, 0.1), (902_000, 0.2)], [0, 895_000, 897_000], id="gap-in-a-fast-replay"
+        ),
         pytest.param([(T0 - 86_400_000, 0)], [-86_400_000], id="unix-is-kept"),
     ],
 )
 def test_device_time_is_mapped_to_utc_for_each_boot(lines, expected_ms):
     clock = SourceClock()
     assert [clock.to_utc_ms(str(stamp), later(at_s)) - T0 for stamp, at_s in lines] == expected_ms
+
+
+@given(st.integers(1, 8), st.integers(0, 10**9))
+def test_any_one_garbled_stamp_leaves_the_later_rows_right(place, garbled):
+    clock = SourceClock()
+    stamps = [garbled if step == place else 500_000 + 2000 * step for step in range(12)]
+    times_ms = [clock.to_utc_ms(str(stamp), later(2 * step)) - T0 for step, stamp in enumerate(stamps)]
+    assert times_ms[place + 1 :] == [2000 * step for step in range(place + 1, 12)]
+
+
+@given(st.integers(401, 3000))
+def test_shedding_keeps_whole_tags_at_about_the_stated_rate(tags):
+    shedder = Shedder()
+    for second in range(3):
+        kept = Counter(tag for _ in range(10) for tag in range(tags) if shedder.admits(tag, 100 + second))
+    assert set(kept.values()) == {10}
+    assert kept.total() == pytest.approx(MAX_REPORTS_A_SECOND, rel=0.03)

@@ -80,8 +80,7 @@ def test_live_answers_are_those_of_predict(room_model, tmp_path):
     follower, windows = RoomFollower(model), walks_for([tmp_path], model.plan.layout)[0].windows
     assert len(windows) < len(predicted)  # there are silent seconds
     for window in windows:
-        follower.add(window)
-        assert follower.answers()[window.tag][0] == predicted[window.time_ms // 1000]
+        assert follower.answers([window])[window.tag][0] == predicted[window.time_ms // 1000]
 
 
 def test_the_model_is_taken_up_without_a_restart_and_the_rule_covers_for_it(desk, room_model):
@@ -91,7 +90,7 @@ def test_the_model_is_taken_up_without_a_restart_and_the_rule_covers_for_it(desk
     )
     path, watch = (
         desk.site.models("room") / "model.onnx",
-        ModelWatch(desk.site, "room", desk.engine.locator.use),
+        ModelWatch(desk.site, "room", desk.room_scorer.use),
     )
     path.parent.mkdir(parents=True)
 

@@ -45,7 +45,8 @@ def test_a_kit_holds_only_its_own_secrets_and_shows_them_to_nobody(ward, kits):
     assert holders(secrets["ca.key"]) == holders(b"wifi-secret") == holders(secrets["broker/viewer"]) == set()
     assert holders(secrets["nodes/Zone_A.key"]) == holders(secrets["broker/node-Zone_A"]) == {"node-Zone_A"}
     assert holders(secrets["superlink.key"]) == holders(secrets["broker/server"]) == {"server"}
-    assert holders(secrets["radio.key"]) == holders(b"Bed 9") == holders(b"token@x") == {"bridge"}
+    assert holders(secrets["radio.key"]) == holders(b"Bed 9") == {"bridge"}
+    assert holders(b"token@x") == {"bridge", "node-Zone_A", "node-Zone_B", "node-Zone_C"}  # never the server
     assert not [path for path in (*kits.iterdir(), *kits.rglob("*.*")) if path.stat().st_mode & 0o077]
 
 

@@ -15,7 +15,7 @@ import pytest
 from desk import notice
 from helpers import cli, eventually
 
-from gateway_bridge.alarms.journal import Journal
+from gateway_bridge.alarms.recall import recall
 from gateway_bridge.console.logins import Logins
 from gateway_bridge.delivery.spool import Spool
 from mibes.deliveries import Delivery
@@ -49,11 +49,11 @@ def restored_site(release, root):
 
 def test_the_site_and_databases_of_0_1_0(tmp_path):
     site = restored_site(FIRST, tmp_path)
-    with ZoneStore(site.store("Zone_A")) as store, Spool(site) as spool, Journal(site) as journal:
+    with ZoneStore(site.store("Zone_A")) as store, Spool(site) as spool:
         assert (store.counts(), store.clips.judged(), spool.strongest_impact(1, 0, 1)) == ((20, 1), [], None)
         store.add(Delivery.model_validate_json(spool.waiting("Zone_A", 1)[0][1]))
         assert store.counts() == (25, 1)
-        assert [(alarm.id, alarm.tag) for alarm in journal.open_alarms()] == [(2, 2)]
+        assert [(alarm.id, alarm.tag) for alarm in recall(site).open_alarms] == [(2, 2)]
 
 
 def test_the_model_checkpoint_and_run_of_0_1_0():

@@ -1,36 +1,38 @@
-"""A person's action on an alarm, and how one from the command line reaches a running bridge."""
+"""What a person can ask to have done to an alarm, from the console or the command line."""
 
-import fcntl
-import os
-import secrets
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
 from datetime import datetime
-from pathlib import Path
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from gateway_bridge.alarms.lifecycle import Outcome
+from gateway_bridge.alarms.records import Alarm, Outcome
 from gateway_bridge.delivery.spool import Impact, Spool
 from mibes.errors import MibesError
-from mibes.files import write_atomically
 from mibes.site import Site
 
-ANSWER_S = 10.0
 NEAR_MS = 300_000
+
+Verb = Literal["acknowledge", "unacknowledge", "close", "reopen", "note"]
 
 
 class Request(BaseModel):
-    """With an outcome it closes the alarm, and without one it acknowledges it."""
-
     model_config = ConfigDict(str_strip_whitespace=True, extra="forbid")
 
-    alarm: int
+    verb: Verb
+    alarm: int = Field(ge=1, lt=2**63)
+    version: int | None = None  # the one that the person was shown. If given, any other is refused
     by: str = Field(min_length=1, max_length=140)
     outcome: Outcome | None = None
     note: str = Field("", max_length=1000)
-    room: str | None = Field(None, max_length=64)
+    room: str | None = Field(None, max_length=64)  # where the resident was found
+
+    @model_validator(mode="after")
+    def _says_enough(self) -> Self:
+        if self.verb == "close" and self.outcome is None:
+            raise ValueError("closing needs an outcome")
+        if self.verb == "note" and not (self.note or self.outcome or self.room):
+            raise ValueError("give a note, an outcome or a room")
+        return self
 
 
 class MissedFall(BaseModel):
@@ -63,54 +65,13 @@ class MissedFall(BaseModel):
 Action = Request | MissedFall
 
 
-@contextmanager
-def sole_writer(site: Site, wait_s: float = 0.0) -> Iterator[bool]:
-    """Whether this process has the alarm log to itself. The lock is on a folder, so it needs no writable disk."""
-    folder, deadline_s = os.open(site.root, os.O_RDONLY), time.monotonic() + wait_s
-    try:
-        while not (locked := _lock(folder)) and time.monotonic() < deadline_s:
-            time.sleep(0.05)
-        yield locked
-    finally:
-        os.close(folder)
+class Overtaken(MibesError):
+    """The alarm is no longer as the person saw it, so nothing was done. `alarm` is how it stands now."""
+
+    def __init__(self, message: str, alarm: Alarm) -> None:
+        super().__init__(message)
+        self.alarm = alarm
 
 
-def _lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def _folder(site: Site) -> Path:
-    return site.state / "requests"
-
-
-def ask_bridge(site: Site, request: Action) -> None:
-    question = _folder(site) / f"{secrets.token_hex(8)}.json"
-    answer, deadline_s = question.with_suffix(".answer"), time.monotonic() + ANSWER_S
-    write_atomically(question, request.model_dump_json().encode())
-    try:
-        while not answer.exists():
-            if time.monotonic() > deadline_s:
-                raise MibesError("The bridge is running, but did not answer. See its log.")
-            time.sleep(0.02)
-        if refusal := answer.read_text():
-            raise MibesError(refusal)
-    finally:
-        question.unlink(missing_ok=True)
-        answer.unlink(missing_ok=True)
-
-
-def answer_requests(site: Site, act: Callable[[Action], None]) -> None:
-    with suppress(OSError):
-        _folder(site).mkdir(exist_ok=True)
-        for question in _folder(site).glob("*.json"):
-            contents, refusal = question.read_bytes(), ""
-            question.unlink()
-            try:
-                act(TypeAdapter(Action).validate_json(contents))
-            except (MibesError, ValidationError) as error:
-                refusal = str(error)
-            write_atomically(question.with_suffix(".answer"), refusal.encode())
+class NotInMemory(MibesError):
+    """The alarm is neither open nor recently closed. The caller may look for it in the log, and ask again."""

@@ -4,11 +4,12 @@ A device is watched once it has sent a heartbeat, or as soon as any has if the s
 paper's devices send none, so their health is unknown.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from gateway_bridge.alarms.lifecycle import Book
+from gateway_bridge.alarms.lifecycle import OpenAlarms
 from gateway_bridge.intake.sightings import (
     LOW_BATTERY,
     STUCK,
@@ -22,9 +23,22 @@ from gateway_bridge.now import Now
 from mibes.site import Site
 
 LINGER_S = 60.0  # a fault whose signs come and go clears this long after the last
-MAX_DEVICES = 2000
+MAX_DEVICES = 2000  # of each kind, besides those that the site file lists
+PASSING = "passing:"
 
 DeviceKind = Literal["gateway", "anchor", "tag", "node", "wearable"]
+Cause = Literal["silent", "deaf", "battery", "stuck"]
+
+CAUSES: dict[Cause, str] = {
+    "silent": "is silent",
+    "deaf": "is running, but hears nothing",
+    "battery": "has a low battery",
+    "stuck": "has its button stuck down",
+}
+SILENCE_OF_WORN: dict[DeviceKind, str] = {
+    "tag": "cannot be heard",
+    "wearable": "sends no motion, so a fall would go unseen",
+}
 
 
 class Device(NamedTuple):
@@ -34,6 +48,9 @@ class Device(NamedTuple):
     def __str__(self) -> str:
         return f"{self.kind}:{self.name}"
 
+    def fault_key(self, cause: Cause) -> str:
+        return f"{cause}:{self.kind}:{self.name}"
+
 
 GATEWAY = Device("gateway", "gateway")
 
@@ -42,107 +59,103 @@ GATEWAY = Device("gateway", "gateway")
 class _Watch:
     since_s: float  # the start of the present silence
     heard_s: float | None = None
-    adverts: int = -1
-    adverts_s: float = 0.0
+    adverts: int = -1  # an anchor's count of what it has heard
+    adverts_s: float = 0.0  # when that count last changed
 
 
 class Health:
-    def __init__(self, site: Site, book: Book, watched: Iterable[str], now: Now) -> None:
+    def __init__(self, site: Site, alarms: OpenAlarms, watched: Iterable[str], now: Now) -> None:
         self.changes: dict[str, bool | None] = {}  # devices to remember, or with None to forget
         self.dead_anchors: tuple[str, ...] = ()
-        self._site, self._book, self._limits = site, book, site.file.alarms
+        self._site = site
+        self._alarms = alarms
+        self._limits = site.file.alarms
         self._listed = [
             *(Device("anchor", name) for name, anchor in site.file.anchors.items() if not anchor.unsigned),
             *(Device("tag", str(tag)) for tag in site.file.tags),
         ]
         self._nodes = [Device("node", node) for node in site.layout.nodes]
-        self._needed = self._nodes if site.file.broker or site.watched else []
+        # With neither a broker nor live scoring, a site works without its nodes.
+        self._needed_nodes = self._nodes if site.file.broker or site.watched else []
+        self._expected = {*self._listed, *self._nodes}
         self._watches: dict[Device, _Watch] = {}
-        self._lingering = {key: now.monotonic_s for key in book.open if key.startswith("passing:")}
+        self._strangers: Counter[DeviceKind] = Counter()  # how many are watched that the site does not list
+        self._last_sign_s: dict[str, float] = {}  # by the key of a passing fault
         self._gateway_counts: GatewayBeat | None = None
         for text in watched:
             self._watch(Device._make(text.split(":", 1)), now)
-        for node in self._needed:
+        for node in self._needed_nodes:
             self._watch(node, now)
 
     def heard(self, device: Device, now: Now) -> _Watch:
         watch = self._watch(device, now)
         if watch.heard_s is None and device in self._watches:
             self.changes[str(device)] = True
-        watch.since_s = watch.heard_s = now.monotonic_s
-        self._book.fault(f"silent:{device}", None, now)
+        watch.since_s = now.monotonic_s
+        watch.heard_s = now.monotonic_s
+        self._set_fault(device, "silent", False, now)
         return watch
 
     def on_beat(self, beat: AnchorBeat | GatewayBeat, now: Now) -> None:
         if isinstance(beat, GatewayBeat):
-            self.heard(GATEWAY, now)
-            before, self._gateway_counts = self._gateway_counts or beat, beat
-            if beat.refused > before.refused:
-                self.unverified(now)
-            if beat.dropped > before.dropped:
-                self.passing("overload", "The gateway is dropping routine rows: it has too many tags.", now)
-            return
-        column = self._site.layout.column(beat.name)
-        device = Device("anchor", beat.name if column is None else self._site.layout.anchors[column].name)
-        watch = self.heard(device, now)
-        if beat.adverts != watch.adverts:
-            if watch.adverts >= 0:
-                self._book.fault(f"deaf:{device}", None, now)
-            watch.adverts, watch.adverts_s = beat.adverts, now.monotonic_s
-        elif now.monotonic_s - watch.adverts_s >= self._limits.silent_after_s:
-            self._fault("deaf", device, "is running, but hears nothing", now)
-        if beat.twin:
-            self.passing(f"twin:{device}", f"Two anchors are both named {device.name}.", now)
+            self._on_gateway_beat(beat, now)
+        else:
+            self._on_anchor_beat(beat, now)
 
     def on_sighting(self, sighting: Sighting, now: Now) -> None:
         if sighting.flags & UNCONFIRMED:  # it may be old, and a summary follows if it is not
             return
         device = Device("tag", str(sighting.window.tag))
         self.heard(device, now)
-        self._fault("battery", device, "has a low battery" if sighting.flags & LOW_BATTERY else None, now)
-        self._fault("stuck", device, "has its button stuck down" if sighting.flags & STUCK else None, now)
+        self._set_fault(device, "battery", bool(sighting.flags & LOW_BATTERY), now)
+        self._set_fault(device, "stuck", bool(sighting.flags & STUCK), now)
         if sighting.flags & TWIN:
             self.passing(f"twin:{device}", f"Two tags both have the id {device.name}.", now)
 
     def unverified(self, now: Now) -> None:
-        self.passing(
-            "unverified", "Reports are arriving that cannot be verified. Check the anchors' settings.", now
-        )
+        text = "Reports are arriving that cannot be verified. Check the anchors' settings."
+        self.passing("unverified", text, now)
 
     def passing(self, key: str, text: str, now: Now) -> None:
-        self._lingering[f"passing:{key}"] = now.monotonic_s
-        self._book.fault(f"passing:{key}", text, now)
+        """Raise a fault that clears a minute after the last call."""
+        self._last_sign_s[PASSING + key] = now.monotonic_s
+        self._alarms.fault(PASSING + key, text, now)
 
     def retire(self, fault_key: str) -> None:
         """A person has closed this fault. A silent device that the site file does not list is forgotten."""
         for device in list(self._watches):
-            if fault_key == f"silent:{device}":
+            if fault_key == device.fault_key("silent"):
                 del self._watches[device]
                 self.changes[str(device)] = None
+                if device not in self._expected:
+                    self._strangers[device.kind] -= 1
 
     def tick(self, now: Now) -> None:
-        for key, last_s in list(self._lingering.items()):
-            if now.monotonic_s - last_s >= LINGER_S:
-                self._book.fault(key, None, now)
-                del self._lingering[key]
+        self._clear_passing_faults(now)
         anchors = [device for device in self._watches if device.kind == "anchor"]
-        for device in (self._listed if anchors or GATEWAY in self._watches else []) + self._needed:
+        any_heartbeat = bool(anchors) or GATEWAY in self._watches
+        for device in (self._listed if any_heartbeat else []) + self._needed_nodes:
             self._watch(device, now)
+
         # With no anchor heard, every tag would seem to be missing. One fault at the cause says more.
-        blind = all(f"silent:{anchor}" in self._book.open for anchor in anchors)
+        is_blind = all(self.has_fault(anchor, "silent") for anchor in anchors)
+        # The same holds for the tags whose reports are being shed, which are never the listed ones.
+        is_shedding = f"{PASSING}shedding" in self._alarms.by_key
         for device, watch in self._watches.items():
-            limit_s = (
-                self._limits.tag_missing_after_s
-                if device.kind in ("tag", "wearable")
-                else self._limits.silent_after_s
-            )
-            if device.kind == "tag" and blind:
+            is_worn = device.kind in SILENCE_OF_WORN
+            limit_s = self._limits.tag_missing_after_s if is_worn else self._limits.silent_after_s
+            if device.kind == "tag" and (is_blind or (is_shedding and device not in self._expected)):
                 watch.since_s = now.monotonic_s
             elif now.monotonic_s - watch.since_s >= limit_s:
-                self._fault("silent", device, "cannot be heard" if device.kind == "tag" else "is silent", now)
+                self._set_fault(device, "silent", True, now)
         self.dead_anchors = tuple(
-            a.name for a in anchors if f"silent:{a}" in self._book.open or f"deaf:{a}" in self._book.open
+            anchor.name
+            for anchor in anchors
+            if self.has_fault(anchor, "silent") or self.has_fault(anchor, "deaf")
         )
+
+    def has_fault(self, device: Device, cause: Cause) -> bool:
+        return device.fault_key(cause) in self._alarms.by_key
 
     @property
     def wearables(self) -> list[int]:
@@ -150,40 +163,79 @@ class Health:
 
     def view(self, now: Now) -> list[dict[str, Any]]:
         anchors = [Device("anchor", name) for name in self._site.file.anchors]
-        devices = []
-        for device in dict.fromkeys([GATEWAY, *anchors, *self._nodes, *self._listed, *self._watches]):
-            heard_s = self._watches[device].heard_s if device in self._watches else None
-            faults = [
-                cause
-                for cause in ("silent", "deaf", "battery", "stuck")
-                if f"{cause}:{device}" in self._book.open
-            ]
-            faults += ["twin"] * (f"passing:twin:{device}" in self._book.open)
-            state = faults[0] if faults else "unknown" if heard_s is None else "ok"
-            quiet_s = None if heard_s is None else round(now.monotonic_s - heard_s)
-            devices.append({"kind": device.kind, "name": device.name, "state": state, "quiet_s": quiet_s})
-        return devices
+        devices = dict.fromkeys([GATEWAY, *anchors, *self._nodes, *self._listed, *self._watches])
+        return [self._view_of(device, now) for device in devices]
+
+    def _view_of(self, device: Device, now: Now) -> dict[str, Any]:
+        heard_s = self._watches[device].heard_s if device in self._watches else None
+        faults: list[str] = [cause for cause in CAUSES if self.has_fault(device, cause)]
+        for state, key in (("twin", f"{PASSING}twin:{device}"), ("storage", f"storage:{device}")):
+            if key in self._alarms.by_key:
+                faults.append(state)
+        state = "unknown" if heard_s is None else "ok"
+        return {
+            "kind": device.kind,
+            "name": device.name,
+            "state": faults[0] if faults else state,
+            "quiet_s": None if heard_s is None else round(now.monotonic_s - heard_s),
+        }
+
+    def _on_gateway_beat(self, beat: GatewayBeat, now: Now) -> None:
+        self.heard(GATEWAY, now)
+        before = self._gateway_counts or beat
+        self._gateway_counts = beat
+        if beat.refused > before.refused:
+            self.unverified(now)
+        if beat.dropped > before.dropped:
+            self.passing("overload", "The gateway is dropping routine rows: it has too many tags.", now)
+
+    def _on_anchor_beat(self, beat: AnchorBeat, now: Now) -> None:
+        column = self._site.layout.column(beat.name)
+        device = Device("anchor", beat.name if column is None else self._site.layout.anchors[column].name)
+        watch = self.heard(device, now)
+        if beat.adverts != watch.adverts:
+            if watch.adverts >= 0:
+                self._set_fault(device, "deaf", False, now)
+            watch.adverts = beat.adverts
+            watch.adverts_s = now.monotonic_s
+        elif now.monotonic_s - watch.adverts_s >= self._limits.silent_after_s:
+            self._set_fault(device, "deaf", True, now)
+        if beat.twin:
+            self.passing(f"twin:{device}", f"Two anchors are both named {device.name}.", now)
+
+    def _clear_passing_faults(self, now: Now) -> None:
+        # One that was restored from the log has had no sign yet, so its minute starts now.
+        open_keys = [key for key in self._alarms.by_key if key.startswith(PASSING)]
+        self._last_sign_s = {key: self._last_sign_s.get(key, now.monotonic_s) for key in open_keys}
+        for key, last_sign_s in self._last_sign_s.items():
+            if now.monotonic_s - last_sign_s >= LINGER_S:
+                self._alarms.fault(key, None, now)
 
     def _watch(self, device: Device, now: Now) -> _Watch:
-        watch = self._watches.get(device) or _Watch(now.monotonic_s)
-        if len(self._watches) < MAX_DEVICES:
-            self._watches[device] = watch
+        if watch := self._watches.get(device):
+            return watch
+        watch = _Watch(now.monotonic_s)
+        if device not in self._expected:
+            if self._strangers[device.kind] >= MAX_DEVICES:
+                text = f"More than {MAX_DEVICES:,} {device.kind}s are heard, so the silence of some would be missed."
+                self.passing(f"unwatched:{device.kind}", text, now)
+                return watch
+            self._strangers[device.kind] += 1
+        self._watches[device] = watch
         return watch
 
-    def _fault(self, cause: str, device: Device, words: str | None, now: Now) -> None:
-        key = f"{cause}:{device}"
-        if words is None or key in self._book.open:
-            self._book.fault(key, words, now)
-        elif device.kind == "tag":
-            self._book.fault(
-                key, f"{self._site.tag_name(int(device.name))} {words}.", now, tag=int(device.name)
-            )
-        elif device.kind == "wearable":
-            text = f"{self._site.tag_name(int(device.name))} sends no motion, so a fall would go unseen."
-            self._book.fault(key, text, now, tag=int(device.name))
+    def _set_fault(self, device: Device, cause: Cause, is_present: bool, now: Now) -> None:
+        key = device.fault_key(cause)
+        if is_present == (key in self._alarms.by_key):
+            return
+        if not is_present:
+            self._alarms.fault(key, None, now)
+        elif device.kind in SILENCE_OF_WORN:
+            tag = int(device.name)
+            words = SILENCE_OF_WORN[device.kind] if cause == "silent" else CAUSES[cause]
+            self._alarms.fault(key, f"{self._site.tag_name(tag)} {words}.", now, tag=tag)
         else:
             name = "The gateway" if device == GATEWAY else f"{device.kind.capitalize()} {device.name}"
             anchor = self._site.file.anchors.get(device.name) if device.kind == "anchor" else None
-            self._book.fault(
-                key, f"{name} {words}.", now, **anchor.model_dump(include={"zone", "room"}) if anchor else {}
-            )
+            place = {"zone": anchor.zone, "room": anchor.room} if anchor else {}
+            self._alarms.fault(key, f"{name} {CAUSES[cause]}.", now, **place)

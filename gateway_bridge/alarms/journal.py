@@ -1,14 +1,21 @@
-"""The alarm log on disk: every alarm, every change to one, and what the engine must remember."""
+"""The alarm log on disk: every alarm, every change to one, and what the engine must remember.
 
-import csv
+It is kept twice, in two SQLite files that get the same writes, and every row has a checksum. So damage to
+either file is noticed, and costs nothing. `recall.py` reads the files, and this module writes them.
+"""
+
 import json
-from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
-from typing import Any, TextIO
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
 
-from gateway_bridge.alarms.lifecycle import Alarm, Change
-from mibes.cells import for_spreadsheet
+from pydantic import ValidationError
+
+from gateway_bridge.alarms.records import ALARM_JSON, Alarm, Change
 from mibes.database import Database
+from mibes.salvage import Row, repair_if_damaged
 from mibes.site import Site
 
 MIGRATIONS = (
@@ -23,47 +30,132 @@ MIGRATIONS = (
         subject TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (subject, key)
     ) WITHOUT ROWID
     """,
+    """
+    ALTER TABLE alarms ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE alarms ADD COLUMN checksum INTEGER;
+    ALTER TABLE audit ADD COLUMN found_in TEXT;
+    ALTER TABLE audit ADD COLUMN checksum INTEGER;
+    ALTER TABLE memory ADD COLUMN checksum INTEGER
+    """,
 )
-AUDIT_COLUMNS = ("time", "alarm", "kind", "tag", "event", "by", "zone", "room", "outcome", "detail")
+# Counts the writes, so that it is known which file is the newer when they differ.
+WRITES = ("journal", "writes")
+NO_ALARM = 0  # in the audit's `alarm` column, for an outage of the bridge
 
 Memories = Mapping[tuple[str, str], object]  # by subject and key; None forgets one
 
 
-class Journal(Database):
+def journal_paths(site: Site) -> tuple[Path, Path]:
+    return site.state / "alarms.db", site.state / "alarms-spare.db"
+
+
+def is_intact(table: str, row: Row) -> bool:
+    """A row from format 1 has no checksum, and is trusted if it can be parsed."""
+    if row.get("checksum") is not None:
+        *values, checksum = row.values()
+        return bool(checksum == _checksum(values))
+    try:
+        if table == "alarms":
+            alarm = ALARM_JSON.validate_json(row["body"])
+            return bool(alarm.id == row["id"] and row["open"] == (alarm.state != "closed"))
+        if table == "memory":
+            json.loads(row["value"])
+            return True
+        return isinstance(row["time_ms"], int) and 0 <= row["time_ms"] < 2**46
+    except (ValidationError, ValueError, TypeError, KeyError):
+        return False
+
+
+class Journal:
+    """Both files, open for writing. Opening repairs any damage, and gives each file what only the other has."""
+
     def __init__(self, site: Site) -> None:
-        super().__init__(site.state / "alarms.db", MIGRATIONS)
-        self._database.execute(
-            "PRAGMA busy_timeout = 50"
-        )  # the bridge is the only writer, and never waits long
+        paths = journal_paths(site)
+        for path in paths:
+            repair_if_damaged(path, MIGRATIONS, is_intact)
+        with ExitStack() as opened:
+            self._files = [opened.enter_context(Database(path, MIGRATIONS)) for path in paths]
+            main, spare = self._files
+            _catch_up(main, spare.path)
+            _catch_up(spare, main.path)
+            newest_line = main.connection.execute("SELECT coalesce(max(id), 0) FROM audit").fetchone()[0]
+            self.next_line: int = newest_line + 1
+            self._writes = max(map(_writes_to, self._files))
+            self._closing = opened.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.close()
 
     def open_alarms(self) -> list[Alarm]:
-        rows = self._database.execute("SELECT body FROM alarms WHERE open")
-        return sorted((Alarm.model_validate_json(body) for (body,) in rows), key=lambda alarm: alarm.rank)
+        bodies = self._files[0].connection.execute("SELECT body FROM alarms WHERE open")
+        return [ALARM_JSON.validate_json(body) for (body,) in bodies]
 
-    def next_id(self) -> int:
-        return int(self._database.execute("SELECT coalesce(max(id), 0) + 1 FROM alarms").fetchone()[0])
+    def save(
+        self, alarms: Iterable[Alarm], changes: Sequence[Change], memories: Memories, first_line: int
+    ) -> None:
+        """In each file it is all or none, so that a press is never remembered without its alarm.
 
-    def memory(self, subject: str) -> dict[str, Any]:
-        rows = self._database.execute("SELECT key, value FROM memory WHERE subject = ?", (subject,))
-        return {key: json.loads(value) for key, value in rows}
+        If this raises, call it again with the same `first_line`, and no line of the audit is doubled.
+        """
+        alarm_rows = [_alarm_row(alarm) for alarm in alarms]
+        audit_rows = [_audit_row(number, change) for number, change in enumerate(changes, first_line)]
+        memories = {**memories, WRITES: self._writes + 1}
+        forgotten = [place for place, value in memories.items() if value is None]
+        memory_rows = [
+            _sealed(*place, json.dumps(value)) for place, value in memories.items() if value is not None
+        ]
+        for file in self._files:
+            file.check_in_place()
+            with file.connection as database:
+                database.executemany("REPLACE INTO alarms VALUES (?,?,?,?,?)", alarm_rows)
+                database.executemany("REPLACE INTO audit VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", audit_rows)
+                database.executemany("REPLACE INTO memory VALUES (?,?,?,?)", memory_rows)
+                database.executemany("DELETE FROM memory WHERE subject = ? AND key = ?", forgotten)
+        self._writes += 1
+        self.next_line = max(self.next_line, first_line + len(changes))
 
-    def save(self, changes: Iterable[Change], memories: Memories) -> None:
-        """All of it or none, so that a press is never remembered without its alarm."""
-        with self._database as database:
-            for time_ms, event, by, detail, a in changes:
-                database.execute(
-                    "REPLACE INTO alarms VALUES (?,?,?)", (a.id, a.state != "closed", a.model_dump_json())
-                )
-                line = (time_ms, a.id, a.kind, a.tag, event, by, a.zone, a.room, a.outcome, detail)
-                database.execute("INSERT INTO audit VALUES (NULL,?,?,?,?,?,?,?,?,?,?)", line)
-            for place, value in memories.items():
-                database.execute("DELETE FROM memory WHERE subject = ? AND key = ?", place)
-                if value is not None:
-                    database.execute("INSERT INTO memory VALUES (?,?,?)", (*place, json.dumps(value)))
 
-    def export(self, file: TextIO) -> None:
-        writer = csv.writer(file)
-        writer.writerow(AUDIT_COLUMNS)
-        for _, time_ms, *rest in self._database.execute("SELECT * FROM audit ORDER BY id"):
-            moment = datetime.fromtimestamp(time_ms / 1000, UTC).isoformat(timespec="milliseconds")
-            writer.writerow([moment, *map(for_spreadsheet, rest)])
+def _catch_up(file: Database, other: Path) -> None:
+    database = file.connection
+    database.execute("ATTACH ? AS other", (str(other),))
+    other_is_newer = _writes_to(file, "other") > _writes_to(file)
+    with database:
+        database.execute("INSERT OR IGNORE INTO audit SELECT * FROM other.audit")
+        database.execute(
+            """REPLACE INTO alarms SELECT * FROM other.alarms AS theirs
+            WHERE theirs.revision > coalesce((SELECT revision FROM main.alarms WHERE id = theirs.id), -1)"""
+        )
+        on_conflict = "REPLACE" if other_is_newer else "IGNORE"
+        database.execute(f"INSERT OR {on_conflict} INTO memory SELECT * FROM other.memory")
+    database.execute("DETACH other")
+
+
+def _writes_to(file: Database, schema: str = "main") -> int:
+    query = f"SELECT value FROM {schema}.memory WHERE subject = ? AND key = ?"
+    found = file.connection.execute(query, WRITES).fetchone()
+    return int(found[0]) if found else 0
+
+
+def _alarm_row(alarm: Alarm) -> tuple[object, ...]:
+    body = ALARM_JSON.dump_json(alarm).decode()
+    return _sealed(alarm.id, int(alarm.state != "closed"), body, alarm.revision)
+
+
+def _audit_row(number: int, change: Change) -> tuple[object, ...]:
+    time_ms, event, by, detail, alarm = change
+    if alarm is None:
+        return _sealed(number, time_ms, NO_ALARM, "bridge", None, event, by, None, None, None, detail, None)
+    about = (alarm.id, alarm.kind, alarm.tag)
+    findings = (alarm.zone, alarm.room, alarm.outcome, detail, alarm.found_in)
+    return _sealed(number, time_ms, *about, event, by, *findings)
+
+
+def _sealed(*values: object) -> tuple[object, ...]:
+    return (*values, _checksum(values))
+
+
+def _checksum(values: Iterable[object]) -> int:
+    return zlib.crc32(json.dumps(list(values), default=repr).encode())

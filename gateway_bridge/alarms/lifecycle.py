@@ -1,195 +1,265 @@
-"""Open alarms and their life: raised, perhaps escalated, acknowledged, and closed by a named person."""
+"""The open alarms, and how each moves from state to state. Nothing here does any I/O.
+
+An alarm is `raised`, and sounds. If nobody answers, it is `escalated`, and people are paged. Once it is
+`acknowledged` it is quiet, but an emergency that then stays open is raised again as a reminder. Only a person
+closes an emergency, while a fault also clears when its cause ends. `TRANSITIONS` lists every move.
+"""
 
 import logging
-from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
-from pydantic import BaseModel
-
+from gateway_bridge.alarms.records import BRIDGE, Alarm, Change, Kind, Outcome, State, local_time
+from gateway_bridge.location.place import Place
 from gateway_bridge.now import Now
-from mibes.errors import MibesError
 from mibes.site_file import AlarmsSection
 
 log = logging.getLogger(__name__)
 
-Kind = Literal["button", "fall", "door", "vitals", "fault"]
-State = Literal["raised", "escalated", "acknowledged", "closed"]
-Outcome = Literal["real", "false", "test"]
+REMEMBERED_CLOSED = 200
+RETURNS_WITHIN_MS = 600_000  # a fault that comes back this soon after a person closed it says why
 
-BRIDGE = "bridge"
-# The states from which each event may happen, and the state that it leads to.
+UNANSWERED: tuple[State, ...] = ("raised", "escalated")
+OPEN: tuple[State, ...] = (*UNANSWERED, "acknowledged")
+# For each event: the states in which it can happen, and the state that it leads to.
 TRANSITIONS: dict[str, tuple[tuple[State, ...], State]] = {
     "escalated": (("raised",), "escalated"),
-    "acknowledged": (("raised", "escalated"), "acknowledged"),
+    "acknowledged": (UNANSWERED, "acknowledged"),
+    "unacknowledged": (("acknowledged",), "raised"),
     "raised again": (("acknowledged",), "raised"),
-    "closed": (("raised", "escalated", "acknowledged"), "closed"),
-    "cleared": (("raised", "escalated", "acknowledged"), "closed"),
+    "reminded": (("acknowledged",), "raised"),
+    "closed": (OPEN, "closed"),
+    "cleared": (OPEN, "closed"),
+    "reopened": (("closed",), "raised"),
+}
+NOT_ACKNOWLEDGED: dict[str, Any] = {"acknowledged_by": None, "acknowledged_ms": None, "notified": False}
+NOT_CLOSED: dict[str, Any] = {
+    "closed_by": None,
+    "closed_ms": None,
+    "outcome": None,
+    "found_in": None,
+    "labelled_ms": None,
 }
 
 
-class Place(NamedTuple):
-    zone: str | None = None
-    room: str | None = None
-    runner_up: str | None = None
-    located_by: Literal["model", "rule"] | None = None
+@dataclass
+class _Timers:
+    """An open alarm's times on the monotonic clock."""
+
+    raised_s: float
+    unanswered_s: float
+    acknowledged_s: float
 
 
-class Alarm(BaseModel):
-    id: int
-    kind: Kind
-    key: str  # what it is about. Only one alarm is open for a key
-    state: State = "raised"
-    text: str
-    tag: int | None = None
-    unknown: bool = False  # its tag or anchor is not in the site file
-    zone: str | None = None
-    room: str | None = None
-    runner_up: str | None = None
-    located_by: Literal["model", "rule"] | None = None
-    settled_ms: int | None = None  # the source time at which it reached the room that staff were sent to
-    presses: int = 1
-    causes: list[tuple[str, int]] = []  # for an advisory: the node and the source time of each report
-    raised_ms: int
-    notified: bool = False
-    acknowledged_by: str | None = None
-    closed_by: str | None = None
-    outcome: Outcome | None = None
-
-    @property
-    def rank(self) -> tuple[bool, bool, int]:
-        return self.kind == "fault", self.state == "acknowledged", self.id
-
-    @property
-    def whereabouts(self) -> str:
-        room = f"{self.room}, or possibly {self.runner_up}" if self.runner_up else self.room
-        return room or self.zone or "an unknown place"
-
-
-class Change(NamedTuple):
-    """One line of the audit log, with the alarm as it then stood."""
-
-    time_ms: int
-    event: str
-    by: str
-    detail: str
-    alarm: Alarm
-
-
-class Book:
+class OpenAlarms:
     def __init__(self, settings: AlarmsSection, next_id: int) -> None:
-        self.open: dict[str, Alarm] = {}
-        self.changes: list[Change] = []
-        self.redraw = False
-        self._settings, self._next_id = settings, next_id
-        self._raised_s: dict[int, float] = {}
-        self._escalate_s: dict[int, float] = {}
+        self.by_key: dict[str, Alarm] = {}
+        self.recently_closed: dict[int, Alarm] = {}  # those that a person closed, by id, the oldest first
+        self.next_id = next_id
+        self.changes: list[Change] = []  # for the bridge to take
+        self.needs_redraw = True
+        self._settings = settings
+        self._timers: dict[int, _Timers] = {}
 
     def restore(self, alarms: Iterable[Alarm], now: Now) -> None:
-        """The wall clock may have jumped since, so it can shorten a wait for escalation but never extend it."""
+        """Take in stored alarms. Those that are already known are left as they are."""
         for alarm in alarms:
-            self.open[alarm.key if alarm.key not in self.open else f"{alarm.key}/{alarm.id}"] = alarm
-            self._raised_s[alarm.id] = min(now.monotonic_at(alarm.raised_ms), now.monotonic_s)
-            self._escalate_s[alarm.id] = self._raised_s[alarm.id] + self._patience_s(alarm)
-        self.redraw = True
+            if alarm.id in self._timers or alarm.id in self.recently_closed:
+                continue
+            self.next_id = max(self.next_id, alarm.id + 1)
+            if alarm.key in self.by_key and alarm.state != "closed":
+                alarm = replace(alarm, key=f"{alarm.key}/{alarm.id}")
+            self._keep(alarm, now)
+
+    # Questions
 
     def ranked(self) -> list[Alarm]:
-        return sorted(self.open.values(), key=lambda alarm: alarm.rank)
+        return sorted(self.by_key.values(), key=lambda alarm: alarm.rank)
 
-    def elapsed_s(self, alarm: Alarm, now: Now) -> float:
-        return now.monotonic_s - self._raised_s[alarm.id]
+    def emergencies(self) -> list[Alarm]:
+        return [alarm for alarm in self.by_key.values() if alarm.kind != "fault"]
 
-    def get(self, alarm_id: int) -> Alarm:
-        for alarm in self.open.values():
-            if alarm.id == alarm_id:
-                return alarm
-        raise MibesError(f"Alarm {alarm_id} is not open.")
+    def find(self, alarm_id: int) -> Alarm | None:
+        """Among the open and the recently closed."""
+        found = (alarm for alarm in self.by_key.values() if alarm.id == alarm_id)
+        return next(found, self.recently_closed.get(alarm_id))
 
-    def raise_(self, kind: Kind, key: str, text: str, now: Now, **fields: Any) -> Alarm:
-        alarm = Alarm(
-            id=self._next_id, kind=kind, key=key, text=text, raised_ms=round(now.utc_s * 1000), **fields
-        )
-        self.open[key], self._next_id = alarm, self._next_id + 1
-        self._raised_s[alarm.id] = now.monotonic_s
-        self._escalate_s[alarm.id] = now.monotonic_s + self._patience_s(alarm)
+    def last_closed(self, key: str) -> Alarm | None:
+        return next((alarm for alarm in reversed(self.recently_closed.values()) if alarm.key == key), None)
+
+    def raised_s(self, alarm: Alarm) -> float:
+        """When it began, on the monotonic clock."""
+        return self._timers[alarm.id].raised_s
+
+    # What the bridge does
+
+    def raise_alarm(
+        self, kind: Kind, key: str, text: str, now: Now, *, age_s: float = 0, **fields: Any
+    ) -> None:
+        """`age_s` is how long the report took to get here."""
+        raised_ms = now.utc_ms - round(1000 * age_s)
+        alarm = Alarm(id=self._take_id(), kind=kind, key=key, text=text, raised_ms=raised_ms, **fields)
         self.note(alarm, "raised", now, detail=text)
         log.warning("Alarm %d (%s) was raised%s", alarm.id, kind, f": {text}" if kind == "fault" else ".")
-        return alarm
 
-    def record(self, kind: Kind, text: str, by: str, note: str, now: Now, **fields: Any) -> Alarm:
-        """Something real that raised no alarm when it happened. It is closed from the start, and never sounds."""
-        closed: dict[str, Any] = {
-            "key": f"missed:{self._next_id}",
-            "state": "closed",
-            "closed_by": by,
-            "outcome": "real",
-        }
-        alarm = Alarm(
-            id=self._next_id, kind=kind, text=text, raised_ms=round(now.utc_s * 1000), **closed, **fields
-        )
-        self._next_id += 1
-        self.note(alarm, "recorded", now, by, f"{text} {note}".strip())
-        return alarm
+    def backdate(self, alarm: Alarm, age_s: float, now: Now) -> None:
+        """A later report has shown that the press was made before the first one arrived."""
+        timers = self._timers[alarm.id]
+        pressed_s = now.monotonic_s - age_s
+        if alarm.presses > 1 or pressed_s > timers.raised_s - 1:
+            return
+        timers.raised_s = pressed_s
+        if alarm.unanswered_ms is None:
+            timers.unanswered_s = pressed_s
+        earlier = replace(alarm, raised_ms=now.utc_ms - round(1000 * age_s))
+        self.note(earlier, "backdated", now, detail=f"pressed {age_s:.0f} s ago")
 
-    def again(self, alarm: Alarm, now: Now) -> None:
+    def again(self, alarm: Alarm, now: Now, *, age_s: float = 0) -> Alarm:
         """Someone who calls again after being acknowledged is still waiting, so the alarm sounds again."""
-        alarm.presses += 1
-        self.note(alarm, "repeated", now, detail=f"{alarm.presses} times")
-        if self._transit(alarm, "raised again", now, notified=False, acknowledged_by=None):
-            self._escalate_s[alarm.id] = now.monotonic_s + self._patience_s(alarm)
+        alarm = replace(alarm, presses=alarm.presses + 1, version=alarm.version + 1)
+        alarm = self.note(alarm, "repeated", now, detail=f"{alarm.presses} times")
+        if alarm.state != "acknowledged":
+            return alarm
+        remark = f"Called again after {alarm.acknowledged_by} acknowledged it."
+        return self._sound_again(alarm, "raised again", remark, now, age_s=age_s)
 
     def move(self, alarm: Alarm, place: Place, time_ms: int, now: Now) -> None:
-        if place == (alarm.zone, alarm.room, alarm.runner_up, alarm.located_by):
+        if place == alarm.place:
             return
-        moved = (place.zone, place.room) != (alarm.zone, alarm.room)
-        alarm.zone, alarm.room, alarm.runner_up, alarm.located_by = place
-        self.redraw = True
-        if moved:
-            if alarm.state != "acknowledged":
-                alarm.settled_ms = time_ms
-            self.note(alarm, "moved", now, detail=f"to {alarm.whereabouts}, by the {place.located_by}")
-
-    def acknowledge(self, alarm_id: int, by: str, now: Now) -> None:
-        self._transit(self.get(alarm_id), "acknowledged", now, by, acknowledged_by=by)
-
-    def close(self, alarm_id: int, by: str, outcome: Outcome, note: str, now: Now) -> Alarm:
-        alarm = self.get(alarm_id)
-        self._transit(alarm, "closed", now, by, note, closed_by=by, outcome=outcome)
-        return alarm
+        moved = replace(alarm, **place._asdict())
+        if (place.zone, place.room) == (alarm.zone, alarm.room):
+            self._keep(moved, now)  # only the runner-up has changed, which is not worth a line of the audit
+            return
+        if alarm.state != "acknowledged":
+            moved = replace(moved, settled_ms=time_ms)
+        self.note(moved, "moved", now, detail=f"to {moved.whereabouts}, by the {place.located_by}")
 
     def fault(self, key: str, text: str | None, now: Now, **fields: Any) -> None:
         """Raise the fault if it is not open yet or, with no text, clear it."""
-        alarm = self.open.get(key)
+        alarm = self.by_key.get(key)
         if text and not alarm:
-            self.raise_("fault", key, text, now, **fields)
+            self.raise_alarm("fault", key, text, now, remark=self._why_it_returned(key, now), **fields)
         elif alarm and not text and alarm.kind == "fault":
-            self._transit(alarm, "cleared", now)
+            self._transit(replace(alarm, closed_ms=now.utc_ms), "cleared", now)
 
-    def escalate_due(self, now: Now) -> None:
-        for alarm in self.open.values():
-            if now.monotonic_s >= self._escalate_s[alarm.id]:
+    def set_faults(self, prefixes: tuple[str, ...], texts: Mapping[str, str], now: Now) -> None:
+        """Of the faults whose keys start with any of `prefixes`, just those in `texts` are now open."""
+        for key in [key for key in self.by_key if key.startswith(prefixes) and key not in texts]:
+            self.fault(key, None, now)
+        for key, text in texts.items():
+            self.fault(key, text, now)
+
+    def tick(self, now: Now) -> None:
+        settings = self._settings
+        for alarm in list(self.by_key.values()):
+            timers = self._timers[alarm.id]
+            is_fault = alarm.kind == "fault"
+            patience_s = settings.escalate_faults_after_s if is_fault else settings.escalate_after_s
+            is_overdue = now.monotonic_s - timers.unanswered_s >= patience_s
+            is_forgotten = now.monotonic_s - timers.acknowledged_s >= settings.remind_after_s
+            if alarm.state == "raised" and is_overdue:
                 self._transit(alarm, "escalated", now)
+            elif alarm.state == "acknowledged" and is_forgotten and not is_fault:
+                remark = f"Still open after {alarm.acknowledged_by} acknowledged it."
+                self._sound_again(alarm, "reminded", remark, now)
 
-    def note(self, alarm: Alarm, event: str, now: Now, by: str = BRIDGE, detail: str = "") -> None:
-        self.changes.append(Change(round(now.utc_s * 1000), event, by, detail, alarm.model_copy()))
-        self.redraw = True
+    # What people do
 
-    def _transit(
-        self, alarm: Alarm, event: str, now: Now, by: str = BRIDGE, detail: str = "", **fields: Any
-    ) -> bool:
+    def acknowledge(self, alarm: Alarm, by: str, now: Now) -> Alarm:
+        self._timers[alarm.id].acknowledged_s = now.monotonic_s
+        answered = replace(alarm, acknowledged_by=by, acknowledged_ms=now.utc_ms, remark=None)
+        return self._transit(answered, "acknowledged", now, by)
+
+    def unacknowledge(self, alarm: Alarm, by: str, now: Now) -> Alarm:
+        """The wait goes on from where it was, so a call that is overdue escalates at once."""
+        return self._transit(replace(alarm, **NOT_ACKNOWLEDGED), "unacknowledged", now, by)
+
+    def close(self, alarm: Alarm, by: str, outcome: Outcome, detail: str, now: Now) -> Alarm:
+        closed = replace(alarm, closed_by=by, closed_ms=now.utc_ms, outcome=outcome, remark=None)
+        return self._transit(closed, "closed", now, by, detail)
+
+    def reopen(self, alarm: Alarm, by: str, detail: str, now: Now) -> Alarm:
+        waiting = replace(
+            alarm, unanswered_ms=now.utc_ms, remark=f"Reopened by {by}.", **NOT_ACKNOWLEDGED, **NOT_CLOSED
+        )
+        return self._transit(waiting, "reopened", now, by, detail)
+
+    def record(self, kind: Kind, text: str, by: str, note: str, now: Now, **fields: Any) -> Alarm:
+        """Something real that raised no alarm when it happened. It is closed from the start, and never sounds."""
+        alarm_id = self._take_id()
+        alarm = Alarm(
+            id=alarm_id,
+            kind=kind,
+            key=f"missed:{alarm_id}",
+            state="closed",
+            text=text,
+            raised_ms=now.utc_ms,
+            closed_by=by,
+            closed_ms=now.utc_ms,
+            outcome="real",
+            **fields,
+        )
+        return self.note(alarm, "recorded", now, by, f"{text} {note}".strip())
+
+    # Every change ends here
+
+    def note(self, alarm: Alarm, event: str, now: Now, by: str = BRIDGE, detail: str = "") -> Alarm:
+        """Make `alarm` the present state of its id, with a line in the audit log."""
+        alarm = replace(alarm, revision=alarm.revision + 1)
+        self._keep(alarm, now)
+        self.changes.append(Change(now.utc_ms, event, by, detail, alarm))
+        return alarm
+
+    def _transit(self, alarm: Alarm, event: str, now: Now, by: str = BRIDGE, detail: str = "") -> Alarm:
         sources, target = TRANSITIONS[event]
         if alarm.state not in sources:
-            return False
-        for name, value in {"state": target, **fields}.items():
-            setattr(alarm, name, value)
-        self.note(alarm, event, now, by, detail)
-        if target == "closed":
-            self.open = {key: other for key, other in self.open.items() if other is not alarm}
-            del self._raised_s[alarm.id], self._escalate_s[alarm.id]
-        return True
+            raise ValueError(f"an alarm that is {alarm.state} cannot be {event}")
+        # The mere passing of time must not make a nurse's tap fail.
+        version = alarm.version if event in ("escalated", "reminded") else alarm.version + 1
+        return self.note(replace(alarm, state=target, version=version), event, now, by, detail)
 
-    def _patience_s(self, alarm: Alarm) -> float:
-        return (
-            self._settings.escalate_faults_after_s
-            if alarm.kind == "fault"
-            else self._settings.escalate_after_s
-        )
+    def _sound_again(self, alarm: Alarm, event: str, remark: str, now: Now, *, age_s: float = 0) -> Alarm:
+        self._timers[alarm.id].unanswered_s = now.monotonic_s - age_s
+        unanswered_ms = now.utc_ms - round(1000 * age_s)
+        waiting = replace(alarm, unanswered_ms=unanswered_ms, remark=remark, **NOT_ACKNOWLEDGED)
+        return self._transit(waiting, event, now)
+
+    def _keep(self, alarm: Alarm, now: Now) -> None:
+        self.needs_redraw = True
+        if alarm.state != "closed":
+            self.recently_closed.pop(alarm.id, None)
+            self.by_key[alarm.key] = alarm
+            if alarm.id not in self._timers:
+                self._timers[alarm.id] = _timers_of(alarm, now)
+            return
+        if self._timers.pop(alarm.id, None):
+            del self.by_key[alarm.key]
+        if alarm.closed_by:
+            self.recently_closed[alarm.id] = alarm
+            if len(self.recently_closed) > REMEMBERED_CLOSED:
+                del self.recently_closed[next(iter(self.recently_closed))]
+
+    def _take_id(self) -> int:
+        self.next_id += 1
+        return self.next_id - 1
+
+    def _why_it_returned(self, key: str, now: Now) -> str | None:
+        earlier = self.last_closed(key)
+        if not earlier or not earlier.closed_ms or now.utc_ms - earlier.closed_ms > RETURNS_WITHIN_MS:
+            return None
+        closing = f"{earlier.closed_by} closed this on {local_time(earlier.closed_ms)}"
+        return f"{closing}, but its cause is still there. It clears by itself once that is mended."
+
+
+def _timers_of(alarm: Alarm, now: Now) -> _Timers:
+    """The wall clock may have jumped since the alarm was stored, which can shorten a wait but never extend it."""
+
+    def monotonic_s(time_ms: int | None) -> float:
+        return min(now.monotonic_at(time_ms or alarm.raised_ms), now.monotonic_s)
+
+    return _Timers(
+        raised_s=monotonic_s(alarm.raised_ms),
+        unanswered_s=monotonic_s(alarm.unanswered_ms),
+        acknowledged_s=monotonic_s(alarm.acknowledged_ms),
+    )

@@ -1,13 +1,14 @@
 """Turn the nodes' advisories into alarms, each once, and staff's outcomes into verdicts."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
-from gateway_bridge.alarms.lifecycle import Alarm, Book
+from gateway_bridge.alarms.lifecycle import OpenAlarms
+from gateway_bridge.alarms.records import Alarm
 from gateway_bridge.location.rooms import Locator
 from gateway_bridge.now import Now
 from mibes.advisories import Advisory, Trouble, Watched, Watching
 from mibes.layout import zone_of
-from mibes.records import Verdict
 from mibes.site import Site
 from mibes.tasks.fall.impacts import SAME_FALL_S
 
@@ -23,9 +24,13 @@ TROUBLES: dict[Trouble, str] = {
 
 
 class Advisories:
-    def __init__(self, site: Site, book: Book, locator: Locator, saved: Mapping[str, list[int]]) -> None:
+    def __init__(
+        self, site: Site, alarms: OpenAlarms, locator: Locator, saved: Mapping[str, list[int]]
+    ) -> None:
         self.since: dict[str, str] = {}  # by node, as `Watching.since`
-        self._site, self._book, self._locator = site, book, locator
+        self._site = site
+        self._alarms = alarms
+        self._locator = locator
         self._seen = dict(saved)  # by key, the source times of its advisories
         self._changed: set[str] = set()
 
@@ -38,12 +43,12 @@ class Advisories:
         if not self._is_news(key, advisory.time_ms):
             return
         cause = node, advisory.time_ms
-        if alarm := self._book.open.get(key):
-            alarm.causes = [*alarm.causes, cause][:MOST_CAUSES]
-            self._book.again(alarm, now)
+        if alarm := self._alarms.by_key.get(key):
+            causes = (*alarm.causes, cause)[:MOST_CAUSES]
+            self._alarms.again(replace(alarm, causes=causes), now)
         elif advisory.kind == "fall" and (tag := advisory.tag) is not None:
             followed, listed = self._locator.tags.get(tag), self._site.file.tags
-            self._book.raise_(
+            self._alarms.raise_alarm(
                 "fall",
                 key,
                 f"{self._site.tag_name(tag)} may have fallen.",
@@ -51,13 +56,13 @@ class Advisories:
                 tag=tag,
                 unknown=bool(listed and tag not in listed),
                 settled_ms=followed and followed.time_ms,
-                causes=[cause],
+                causes=(cause,),
                 **self._locator.place_of(tag)._asdict(),
             )
         else:
             text = f"Patient {advisory.patient} is at raised risk of sepsis."
             room = ", ".join(filter(None, [node, advisory.bed]))
-            self._book.raise_("vitals", key, text, now, zone=zone_of(node), room=room, causes=[cause])
+            self._alarms.raise_alarm("vitals", key, text, now, zone=zone_of(node), room=room, causes=(cause,))
 
     def has_seen(self, key: str, time_ms: int) -> bool:
         return any(abs(time_ms - earlier_ms) < 1000 * SAME_FALL_S for earlier_ms in self._seen.get(key, []))
@@ -81,19 +86,13 @@ class Advisories:
                 text = (
                     f"Node {node} {words.format(task=task)}." if beat.troubles.get(task) == trouble else None
                 )
-                self._book.fault(f"{trouble}:{task}:{node}", text, now)
+                self._alarms.fault(f"{trouble}:{task}:{node}", text, now)
 
 
-def verdicts_on(alarm: Alarm, now: Now) -> list[tuple[str, Verdict]]:
-    """With the node that each is for. If an alarm of several impacts was real, nobody knows which one it was."""
-    real = alarm.outcome == "real"
-    if (
-        alarm.kind != "fall"
-        or alarm.tag is None
-        or alarm.outcome == "test"
-        or (real and len(alarm.causes) > 1)
-    ):
-        return []
-    return [
-        (node, Verdict(alarm.tag, time_ms, real, round(now.utc_s * 1000))) for node, time_ms in alarm.causes
-    ]
+def verdict_of(alarm: Alarm) -> bool | None:
+    """Whether its impacts were falls. If an alarm of several impacts was real, nobody knows which one it was."""
+    if alarm.kind != "fall":
+        return None
+    if alarm.outcome == "real" and len(alarm.causes) == 1:
+        return True
+    return False if alarm.outcome == "false" else None

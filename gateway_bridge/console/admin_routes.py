@@ -3,12 +3,12 @@
 import io
 from typing import Any
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Response
 from pydantic import BaseModel, ValidationError
 
-from gateway_bridge.alarms.journal import Journal
-from gateway_bridge.console.auth_routes import TheBridge, admin
-from gateway_bridge.console.survey import Survey
+from gateway_bridge.alarms.recall import export_audit
+from gateway_bridge.console.auth_routes import admin
+from gateway_bridge.console.services import TheBridge, TheServices
 from gateway_bridge.delivery.spool import Spool
 from mibes.runs import load_run
 from mibes.tasks import TASKS, get_task
@@ -19,7 +19,7 @@ router = APIRouter(prefix="/api", dependencies=[Depends(admin)])
 
 
 @router.get("/survey")
-def survey(request: Request, bridge: TheBridge) -> dict[str, Any]:
+def survey(services: TheServices, bridge: TheBridge) -> dict[str, Any]:
     with Spool(bridge.site) as spool:
         coverage = spool.coverage()
     rooms = []
@@ -29,7 +29,7 @@ def survey(request: Request, bridge: TheBridge) -> dict[str, Any]:
         rooms.append({"room": room, "seconds": seconds, "walks": walks, "enough": enough})
     return {
         "rooms": rooms,
-        "walks": bridge.call(request.app.state.survey.view),
+        "walks": bridge.call(services.survey.view),
         "wanted": (ENOUGH_S, ENOUGH_WALKS),
     }
 
@@ -39,16 +39,15 @@ class Stay(BaseModel):
 
 
 @router.post("/survey/{tag}/enter")
-def enter(tag: int, stay: Stay, request: Request, bridge: TheBridge) -> None:
-    walks: Survey = request.app.state.survey
+def enter(tag: int, stay: Stay, services: TheServices, bridge: TheBridge) -> None:
     with Spool(bridge.site) as spool:
         earlier = sum(walk.startswith("survey-") for walk in spool.walks())
-    bridge.call(lambda now: walks.enter(tag, stay.room, earlier, now))
+    bridge.call(lambda now: services.survey.enter(tag, stay.room, earlier, now))
 
 
 @router.post("/survey/{tag}/finish")
-def finish(tag: int, request: Request, bridge: TheBridge) -> None:
-    bridge.call(lambda now: request.app.state.survey.finish(tag, now))
+def finish(tag: int, services: TheServices, bridge: TheBridge) -> None:
+    bridge.call(lambda now: services.survey.finish(tag, now))
 
 
 @router.get("/learning")
@@ -69,7 +68,6 @@ def learning(bridge: TheBridge) -> dict[str, Any]:
 @router.get("/audit.csv")
 def audit(bridge: TheBridge) -> Response:
     text = io.StringIO()
-    with Journal(bridge.site) as journal:
-        journal.export(text)
+    export_audit(bridge.site, text)
     headers = {"Content-Disposition": 'attachment; filename="alarms.csv"'}
     return Response(text.getvalue().encode("utf-8-sig"), media_type="text/csv", headers=headers)

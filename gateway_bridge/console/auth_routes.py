@@ -11,8 +11,8 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from gateway_bridge.console.logins import Login
+from gateway_bridge.console.services import TheBridge, TheServices, services_of
 from gateway_bridge.console.sessions import derived
-from gateway_bridge.loop import Bridge
 
 MAX_BODY = 8192
 HEADERS = {
@@ -39,19 +39,13 @@ async def guard(request: Request, call_next: Callable[[Request], Awaitable[Respo
     return response
 
 
-async def the_bridge(request: Request) -> Bridge:
-    bridge: Bridge = request.app.state.bridge
-    return bridge
-
-
 def _cookie(request: Request) -> str:
     """Browsers share cookies between ports, so each console on a machine has its own name."""
-    return f"mibes-{request.app.state.bridge.site.file.console.port}"
+    return f"mibes-{services_of(request).bridge.site.file.console.port}"
 
 
 def current_login(request: Request) -> Login | None:
-    login: Login | None = request.app.state.sessions.find(request.cookies.get(_cookie(request), ""))
-    return login
+    return services_of(request).sessions.find(request.cookies.get(_cookie(request), ""))
 
 
 def staff(request: Request) -> Login:
@@ -66,7 +60,6 @@ def staff(request: Request) -> Login:
 
 
 Staff = Annotated[Login, Depends(staff)]
-TheBridge = Annotated[Bridge, Depends(the_bridge)]
 
 
 def admin(login: Staff) -> Login:
@@ -81,25 +74,29 @@ class Credentials(BaseModel):
 
 
 @router.post("/login")
-def sign_in(given: Credentials, request: Request, response: Response, bridge: TheBridge) -> None:
-    state, who = (
-        request.app.state,
-        (request.client.host if request.client else "", given.name.strip().casefold()),
-    )
-    if not state.guesses.allow(*who, time.monotonic()):
+def sign_in(given: Credentials, request: Request, response: Response, services: TheServices) -> None:
+    address = request.client.host if request.client else ""
+    name = given.name.strip().casefold()
+    if not services.throttle.allow(address, name, time.monotonic()):
         raise HTTPException(429, "Too many attempts. Wait five minutes.")
     with _hashing:
-        login = state.sessions.logins.check(given.name, given.password)
+        login = services.sessions.logins.check(given.name, given.password)
     if login is None:
         raise HTTPException(401, "That name or password is wrong.")
-    state.guesses.forgive(*who)
-    token, secure = state.sessions.start(login), bridge.site.file.console.tls
-    response.set_cookie(_cookie(request), token, 400 * 86400, httponly=True, samesite="strict", secure=secure)
+    services.throttle.forgive(address, name)
+    response.set_cookie(
+        _cookie(request),
+        services.sessions.start(login),
+        max_age=400 * 86400,
+        httponly=True,
+        samesite="strict",
+        secure=services.bridge.site.file.console.tls,
+    )
 
 
 @router.post("/logout")
 def sign_out(_: Staff, request: Request, response: Response) -> None:
-    request.app.state.sessions.end(request.cookies[_cookie(request)])
+    services_of(request).sessions.end(request.cookies[_cookie(request)])
     response.delete_cookie(_cookie(request))
 
 

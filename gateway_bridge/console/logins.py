@@ -3,17 +3,20 @@
 import hashlib
 import hmac
 import secrets
+from pathlib import Path
 from typing import Literal, get_args
 
 from pydantic import BaseModel, ValidationError
 
 from mibes import cells
 from mibes.errors import MibesError, Rejected, explain
-from mibes.files import write_atomically
+from mibes.files import set_aside, write_atomically
+from mibes.last_good import LastGood
 from mibes.site import Site
 
 Role = Literal["staff", "admin"]
 SHORTEST_PASSWORD = 10
+WAY_BACK_IN = "On the bridge's machine, run `mibes logins set NAME --role admin`."
 LEGIBLE = "abcdefghjkmnpqrstuvwxyz23456789"
 
 
@@ -26,23 +29,48 @@ class Login(BaseModel):
 
 class _File(BaseModel):
     version: Literal[1] = 1
-    logins: list[Login] = []
+    logins: list[Login]
 
 
 def _hashed(password: str, salt: str) -> str:
     return hashlib.scrypt(password.encode(errors="replace"), salt=salt.encode(), n=2**14, r=8, p=5).hex()
 
 
+def _read_file(path: Path) -> dict[str, Login]:
+    try:
+        stored = _File.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise MibesError(f"{path}: is damaged: {explain(error)[:200]}.") from None
+    return {login.name.casefold(): login for login in stored.logins}
+
+
 class Logins:
     def __init__(self, site: Site) -> None:
+        self.files = LastGood(site.root)
+        self.trouble = ""  # as `look_for_trouble` last found it
         self._path = site.secrets / "logins.json"
 
     def read(self) -> dict[str, Login]:
+        """By name in lower case. If the file is damaged, its last good copy keeps staff signed in."""
+        if not self._path.exists() and not self.files.has_copy(self._path):
+            return {}
         try:
-            stored = _File.model_validate_json(self._path.read_bytes()) if self._path.exists() else _File()
-        except ValidationError as error:
-            raise MibesError(f"{self._path}: {explain(error)}") from None
-        return {login.name.casefold(): login for login in stored.logins}
+            return self.files.read(self._path, _read_file)
+        except MibesError as error:
+            raise MibesError(f"Nobody can sign in. {error} {WAY_BACK_IN}") from None
+
+    def look_for_trouble(self) -> None:
+        try:
+            logins = self.read()
+        except MibesError as error:
+            self.trouble = str(error)
+            return
+        if damage := self.files.errors.get(self._path.name):
+            self.trouble = f"The console is using its last good logins. {damage} {WAY_BACK_IN}"
+        elif self._path.exists() and not logins:
+            self.trouble = f"Nobody can sign in, because there are no logins. {WAY_BACK_IN}"
+        else:
+            self.trouble = ""
 
     def check(self, name: str, password: str) -> Login | None:
         login = self.read().get(name.strip().casefold())
@@ -63,7 +91,8 @@ class Logins:
             password = "-".join("".join(secrets.choice(LEGIBLE) for _ in range(4)) for _ in range(4))
         if not SHORTEST_PASSWORD <= len(password) <= 200:
             raise MibesError(f"A password needs {SHORTEST_PASSWORD} to 200 characters.")
-        logins, salt = self.read(), secrets.token_hex(16)
+        logins = self._read_for_change()
+        salt = secrets.token_hex(16)
         before = logins.get(name.casefold())
         fields = {"name": name, "role": role or (before.role if before else "staff"), "salt": salt}
         logins[name.casefold()] = Login.model_validate(fields | {"scrypt": _hashed(password, salt)})
@@ -71,12 +100,24 @@ class Logins:
         return password
 
     def remove(self, name: str) -> None:
-        logins = self.read()
+        logins = self._read_for_change()
         if logins.pop(name.casefold(), None) is None:
             raise MibesError(f"There is no login {name!r}.")
         self._write(logins)
 
+    def _read_for_change(self) -> dict[str, Login]:
+        try:
+            return self.read()
+        except MibesError:
+            return {}
+
     def _write(self, logins: dict[str, Login]) -> None:
-        write_atomically(
-            self._path, _File(logins=list(logins.values())).model_dump_json(indent=1).encode(), mode=0o600
-        )
+        try:
+            _read_file(self._path)
+        except MibesError:
+            set_aside(self._path)
+        except FileNotFoundError:
+            pass
+        contents = _File(logins=list(logins.values())).model_dump_json(indent=1)
+        write_atomically(self._path, contents.encode(), mode=0o600)
+        self.files.forget(self._path)

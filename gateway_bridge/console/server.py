@@ -2,75 +2,98 @@
 
 import queue
 import socket
-import threading
+from collections.abc import Callable
 from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
+from pydantic import ValidationError
 
-from gateway_bridge.console import admin_routes, monitoring, staff_routes
-from gateway_bridge.console import auth_routes as access
-from gateway_bridge.console.sessions import Guesses, Sessions
-from gateway_bridge.console.survey import Survey
-from gateway_bridge.loop import Bridge
-from mibes.errors import MibesError
+from gateway_bridge.alarms.actions import Overtaken
+from gateway_bridge.console import admin_routes, alarm_routes, auth_routes, monitoring, staff_routes
+from gateway_bridge.console.services import Services
+from gateway_bridge.supervision import Worker
+from mibes.database import STORAGE_ERRORS
+from mibes.errors import MibesError, explain
 from mibes.ports import Port
 
 MAX_CONNECTIONS = 500
 
 
-def make_app(bridge: Bridge) -> FastAPI:
+def make_app(services: Services) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    app.state.bridge, app.state.survey = bridge, Survey(bridge.engine)
-    app.state.sessions, app.state.guesses = Sessions(bridge.site), Guesses()
-    app.middleware("http")(access.guard)
-    for routes in (access, staff_routes, admin_routes, monitoring):
+    app.state.services = services
+    app.middleware("http")(auth_routes.guard)
+    for routes in (auth_routes, alarm_routes, staff_routes, admin_routes, monitoring):
         app.include_router(routes.router)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
-
-    @app.exception_handler(MibesError)
-    async def refused(_: Request, error: Exception) -> Response:
-        return JSONResponse({"detail": str(error)}, 409)
-
-    @app.exception_handler(TimeoutError)
-    @app.exception_handler(queue.Full)
-    async def stalled(_: Request, error: Exception) -> Response:
-        return JSONResponse({"detail": "The bridge is not answering."}, 503)
-
+    for kind in (MibesError, ValidationError, queue.Full, *STORAGE_ERRORS):
+        app.add_exception_handler(kind, _refusal)
     return app
 
 
+async def _refusal(_: Request, error: Exception) -> Response:
+    match error:
+        case Overtaken():
+            return JSONResponse({"detail": str(error), "alarm": error.alarm.as_dict()}, 409)
+        case MibesError():
+            return JSONResponse({"detail": str(error)}, 409)
+        case ValidationError():
+            return JSONResponse({"detail": explain(error)}, 422)
+        case TimeoutError() | queue.Full():
+            return JSONResponse({"detail": "The bridge is not answering."}, 503)
+        case _:
+            return JSONResponse({"detail": "The bridge cannot use its disk."}, 503)
+
+
+class _SupervisedServer(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, should_go_on: Callable[[], bool]) -> None:
+        super().__init__(config)
+        self._should_go_on = should_go_on
+
+    async def on_tick(self, counter: int) -> bool:
+        """uvicorn's event loop calls this ten times a second, and ends when it returns True."""
+        return await super().on_tick(counter) or not self._should_go_on()
+
+
 class ConsolePort(Port):
-    def __init__(self, bridge: Bridge) -> None:
-        super().__init__(bridge.site.console_url, bridge.stop)
-        settings, secrets = bridge.site.file.console, bridge.site.secrets
-        if settings.tls and not (secrets / "console.crt").exists():
-            raise MibesError(f"{secrets / 'console.crt'}: not found. Run `mibes init` again to make it.")
-        self._address = str(settings.host), settings.port
+    def __init__(self, services: Services, tls: tuple[Path, Path] | None) -> None:
+        """`tls` is the certificate and its key."""
+        site = services.bridge.site
+        super().__init__(site.console_url, services.bridge.stop)
+        certificate, key = tls or (None, None)
+        self._lacks_certificate = site.file.console.tls and tls is None
+        self._address = str(site.file.console.host), site.file.console.port
+        self._beat: Callable[[], None] = lambda: None
         self._config = uvicorn.Config(
-            make_app(bridge),
+            make_app(services),
             log_config=None,
             log_level="error",
             lifespan="off",
             ws="none",
             proxy_headers=False,
             limit_concurrency=MAX_CONNECTIONS,
-            timeout_graceful_shutdown=2,
-            ssl_certfile=secrets / "console.crt" if settings.tls else None,
-            ssl_keyfile=secrets / "console.key" if settings.tls else None,
+            timeout_graceful_shutdown=1,
+            ssl_certfile=certificate,
+            ssl_keyfile=key,
         )
 
+    def serve(self, worker: Worker) -> None:
+        self._beat = worker.beat
+        self.run()
+
     def listen(self) -> None:
+        self._beat()
+        if self._lacks_certificate:
+            raise ValueError("it has no usable certificate")
         with socket.create_server(self._address) as listener:
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            server = uvicorn.Server(self._config)
-
-            def leave_when_told() -> None:
-                server.should_exit = self.stopping.wait()
-
             self._config.load()
-            threading.Thread(target=leave_when_told, daemon=True).start()
             self.opened()
-            server.run([listener])
+            _SupervisedServer(self._config, self._should_go_on).run([listener])
+
+    def _should_go_on(self) -> bool:
+        self._beat()
+        return not self.stopping.is_set()

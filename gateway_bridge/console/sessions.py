@@ -10,7 +10,7 @@ from contextlib import suppress
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from gateway_bridge.console.logins import Login, Logins
-from mibes.files import write_atomically
+from mibes.files import set_aside, write_atomically
 from mibes.site import Site
 
 IDLE_S = 7 * 86400  # an open page is never idle, so a station's screen stays signed in
@@ -34,11 +34,18 @@ def derived(purpose: str, token: str) -> str:
 class Sessions:
     """They outlast a restart of the bridge, or the station would be signed out just when it matters."""
 
-    def __init__(self, site: Site) -> None:
-        self.logins, self._path, self._lock = Logins(site), site.state / "sessions.json", threading.Lock()
+    def __init__(self, site: Site, logins: Logins) -> None:
+        self.logins = logins
+        self._path = site.state / "sessions.json"
+        self._lock = threading.Lock()  # never held while the disk is used
+        self._has_changed = False
         self._open: dict[str, _Session] = {}
-        with suppress(OSError, ValidationError):
-            self._open = _STORED.validate_json(self._path.read_bytes())
+        self._used_monotonic_s: dict[str, float] = {}  # since the bridge started
+        with suppress(OSError):
+            try:
+                self._open = _STORED.validate_json(self._path.read_bytes())
+            except ValidationError:
+                set_aside(self._path)
 
     def start(self, login: Login) -> str:
         token = secrets.token_urlsafe(32)
@@ -47,31 +54,54 @@ class Sessions:
                 name=login.name, salt=login.salt, used_s=time.time()
             )
             if len(self._open) > MAX_SESSIONS:
-                del self._open[min(self._open, key=lambda key: self._open[key].used_s)]
-        self._save()
+                self._forget(min(self._open, key=lambda key: self._open[key].used_s))
+            self._has_changed = True
         return token
 
     def find(self, token: str) -> Login | None:
-        session = self._open.get(derived("session", token))
-        login = self.logins.read().get(session.name.casefold()) if session else None
-        if not session or not login or login.salt != session.salt or time.time() - session.used_s > IDLE_S:
+        key = derived("session", token)
+        session = self._open.get(key)
+        if session is None or self._idle_s(key, session) > IDLE_S:
             return None
-        if time.time() - session.used_s > 3600:
+        login = self.logins.read().get(session.name.casefold())
+        if login is None or login.salt != session.salt:
+            return None
+        self._used_monotonic_s[key] = time.monotonic()
+        if abs(time.time() - session.used_s) > 3600:
             session.used_s = time.time()
-            self._save()
+            self._has_changed = True
         return login
 
     def end(self, token: str) -> None:
         with self._lock:
-            self._open.pop(derived("session", token), None)
-        self._save()
+            self._forget(derived("session", token))
+            self._has_changed = True
 
-    def _save(self) -> None:
-        with self._lock, suppress(OSError):  # staff can sign in on a full disk too
-            write_atomically(self._path, _STORED.dump_json(self._open), mode=0o600)
+    def save_if_changed(self) -> None:
+        """A thread of the bridge calls this, so that staff can sign in while the disk is slow or full."""
+        if not self._has_changed:
+            return
+        with self._lock:
+            contents = _STORED.dump_json(self._open)
+            self._has_changed = False
+        try:
+            write_atomically(self._path, contents, mode=0o600)
+        except OSError:
+            self._has_changed = True
+            raise
+
+    def _idle_s(self, key: str, session: _Session) -> float:
+        """A jump of the wall clock must not sign out a screen that is in use."""
+        if key in self._used_monotonic_s:
+            return time.monotonic() - self._used_monotonic_s[key]
+        return time.time() - session.used_s
+
+    def _forget(self, key: str) -> None:
+        self._open.pop(key, None)
+        self._used_monotonic_s.pop(key, None)
 
 
-class Guesses:
+class LoginThrottle:
     """Counted by address, so that nobody elsewhere can lock a nurse out."""
 
     def __init__(self) -> None:

@@ -1,22 +1,13 @@
-"""What every signed-in person may do: watch and answer alarms, and see the ward."""
+"""What every signed-in person may see of the ward."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
 
-from fastapi import APIRouter, Depends, HTTPException, Request
-from fastapi.responses import StreamingResponse
-from pydantic import AwareDatetime, BaseModel, Field
+from fastapi import APIRouter, Depends, HTTPException
 
-from gateway_bridge.alarms import actions as requests
-from gateway_bridge.alarms.lifecycle import Outcome
-from gateway_bridge.console.auth_routes import Staff, TheBridge, current_login, staff
-from gateway_bridge.loop import Bridge
+from gateway_bridge.console.auth_routes import staff
+from gateway_bridge.console.services import Services, TheServices
 from gateway_bridge.now import Now
-from mibes.pacing import Every
-from mibes.records import MAX_TAG
 
 STALE_S = 10
 GONE_S = 3600  # a tag that is not listed leaves the ward page after this long
@@ -24,78 +15,15 @@ GONE_S = 3600  # a tag that is not listed leaves the ward page after this long
 router = APIRouter(prefix="/api", dependencies=[Depends(staff)])
 
 
-@router.get("/events")
-async def events(request: Request, bridge: TheBridge) -> StreamingResponse:
-    """Every message is the whole list, so a browser that missed some is right again with the next."""
-    changed, checks = asyncio.Event(), Every(5, at_once=False)
-    wake = partial(asyncio.get_running_loop().call_soon_threadsafe, changed.set)
-
-    async def stream() -> AsyncIterator[str]:
-        bridge.feed.listeners.add(wake)
-        try:
-            yield "retry: 1000\n\n"
-            if bridge.feed.is_fresh:
-                changed.set()
-            while not bridge.stop.is_set():
-                if checks.due() and await asyncio.to_thread(current_login, request) is None:
-                    return
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), 0.5)
-                    changed.clear()
-                    yield f"data: {bridge.feed.latest}\n\n"
-        finally:
-            bridge.feed.listeners.discard(wake)
-
-    return StreamingResponse(stream(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
-
-
-@router.post("/alarms/{alarm}/acknowledge")
-def acknowledge(alarm: int, login: Staff, bridge: TheBridge) -> None:
-    bridge.act(requests.Request(alarm=alarm, by=login.name))
-
-
-class Closing(BaseModel):
-    outcome: Outcome
-    person: str = Field("", max_length=64)  # a station's login may be shared
-    note: str = Field("", max_length=1000)
-    room: str | None = Field(None, max_length=64)
-
-
-@router.post("/alarms/{alarm}/close")
-def close(alarm: int, closing: Closing, login: Staff, bridge: TheBridge) -> None:
-    by = _signature(closing.person, login.name)
-    bridge.act(
-        requests.Request(alarm=alarm, by=by, outcome=closing.outcome, note=closing.note, room=closing.room)
-    )
-
-
-def _signature(person: str, login: str) -> str:
-    return login if person.strip() in ("", login) else f"{person.strip()} ({login})"
-
-
-class Missed(BaseModel):
-    tag: int = Field(ge=0, le=MAX_TAG)
-    time: AwareDatetime
-    person: str = Field("", max_length=64)
-    note: str = Field("", max_length=1000)
-
-
-@router.post("/missed-falls")
-def missed_fall(missed: Missed, login: Staff, bridge: TheBridge) -> str:
-    time_ms, by = round(missed.time.timestamp() * 1000), _signature(missed.person, login.name)
-    fall = requests.MissedFall.near(bridge.site, missed.tag, time_ms, by, missed.note)
-    bridge.act(fall)
-    return f"Recorded as a fall: {fall.words}."
-
-
 @router.get("/ward")
-def ward(bridge: TheBridge) -> dict[str, Any]:
-    return bridge.call(partial(_ward, bridge))
+def ward(services: TheServices) -> dict[str, Any]:
+    return services.bridge.call(partial(_ward, services))
 
 
-def _ward(bridge: Bridge, now: Now) -> dict[str, Any]:
-    site, engine, (simulated_s, simulated_tags) = bridge.site, bridge.engine, bridge.feed.simulator
-    calling = {alarm.tag for alarm in engine.book.open.values() if alarm.kind != "fault"}
+def _ward(services: Services, now: Now) -> dict[str, Any]:
+    site = services.bridge.site
+    engine = services.bridge.engine
+    calling = {alarm.tag for alarm in engine.alarms.emergencies()}
     at_risk = {tag for tag, listed in site.file.tags.items() if listed.at_risk}
     tags = [
         {
@@ -116,15 +44,16 @@ def _ward(bridge: Bridge, now: Now) -> dict[str, Any]:
         "crossings": [crossing._asdict() for crossing in reversed(engine.doorways.latest)],
         "wearables": {tag: site.tag_name(tag) for tag in sorted({*site.file.tags, *engine.health.wearables})},
         "devices": engine.health.view(now),
-        "simulator": simulated_tags if now.monotonic_s - simulated_s < 5 else [],
+        "simulator": _simulated_tags(services),
     }
 
 
 @router.get("/patients")
-def patients(bridge: TheBridge) -> dict[str, Any]:
-    if "vitals" not in bridge.site.watched:
+def patients(services: TheServices) -> dict[str, Any]:
+    if "vitals" not in services.bridge.site.watched:
         raise HTTPException(404, "This site does not have the vitals task.")
-    now, lists = Now.read(), dict(bridge.feed.patients)
+    now = Now.read()
+    lists = dict(services.messages.patients)
     scored = [(score, node, at_s) for node, (at_s, listed) in lists.items() for score in listed.patients]
     return {
         "patients": [
@@ -140,7 +69,24 @@ def patients(bridge: TheBridge) -> dict[str, Any]:
     }
 
 
+@router.get("/simulator")
+def simulator(services: TheServices) -> list[dict[str, Any]]:
+    """The tags that a program is playing."""
+    site = services.bridge.site
+    has_exit = any(door.exit for door in site.file.doors.values())
+    at_risk = {tag for tag, listed in site.file.tags.items() if listed.at_risk}
+    return [
+        {"tag": tag, "name": site.tag_name(tag), "can_leave": has_exit and tag in at_risk}
+        for tag in _simulated_tags(services)
+    ]
+
+
+def _simulated_tags(services: Services) -> list[int]:
+    heard_s, tags = services.messages.simulated_tags
+    return tags if Now.read().monotonic_s - heard_s < STALE_S else []
+
+
 @router.post("/simulator/{tag}/{deed}")
-def simulate(tag: int, deed: Literal["press", "fall", "leave"], bridge: TheBridge) -> None:
+def simulate(tag: int, deed: Literal["press", "fall", "leave"], services: TheServices) -> None:
     """Asks a simulated ward, if one is playing. What it does then arrives like anything real."""
-    bridge.link.publish(bridge.site.topics.of("simulator", deed), str(tag).encode())
+    services.messages.urgent.publish(services.bridge.site.topics.of("simulator", deed), str(tag).encode())

@@ -39,8 +39,8 @@ class Survey:
         walk = self._walks.get(tag) or _Walk(walk_name(earlier_walks, now), now.monotonic_s)
         # The tag's own time, so that labels fit its windows whatever this machine's clock says.
         if walk.room and followed.time_ms > walk.since_ms:
-            stay = Label(tag, walk.since_ms, followed.time_ms, walk.room, walk.name, round(now.utc_s * 1000))
-            self._engine.labels.append(stay)
+            stay = Label(tag, walk.since_ms, followed.time_ms, walk.room, walk.name, now.utc_ms)
+            self._engine.answering.labels.append(stay)
         self._walks[tag] = _Walk(walk.name, now.monotonic_s, room, followed.time_ms)
 
     def finish(self, tag: int, now: Now) -> None:

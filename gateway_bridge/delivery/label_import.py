@@ -61,7 +61,8 @@ def import_labels(site: Site, labels: Sequence[Label], verdicts: Sequence[tuple[
     """Works whether or not the bridge runs. Returns how many labels cover windows seen so far."""
     entered_ms = round(time.time() * 1000)
     with Spool(site) as spool, closing(LocalCourier(site, spool, local_nodes(site))) as courier:
-        covering = spool.add_labels(label._replace(entered_ms=entered_ms) for label in labels)
+        stamped = (label._replace(entered_ms=max(label.entered_ms, entered_ms)) for label in labels)
+        covering = spool.add_labels(stamped)
         for node, verdict in verdicts:
             spool.add_verdict(node, verdict)
         while courier.deliver():

@@ -4,25 +4,29 @@ This has a thread and a connection of its own, so that no flood of motion can ho
 """
 
 import logging
+import time
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from gateway_bridge.alarms.device_faults import Device
-from gateway_bridge.alarms.lifecycle import Place
+from gateway_bridge.alarms.device_faults import Device, Health
+from gateway_bridge.connection import Connection
 from gateway_bridge.delivery.spool import Impact
-from gateway_bridge.loop import Bridge
+from gateway_bridge.engine import Engine
+from gateway_bridge.jobs import Submit
+from gateway_bridge.location.place import Place
 from gateway_bridge.now import Now
 from mibes import cells
+from mibes.broker import Message
 from mibes.errors import Rejected, explain
 from mibes.layout import Layout, zone_of
-from mibes.links import open_link
 from mibes.motion import MAX_MESSAGE_BYTES, PLAUSIBLE_G, MotionMessage, as_samples, strength_g
 from mibes.pacing import Every
+from mibes.site import Site
 from mibes.tasks.fall.impacts import AFTER_S, APART_S, BEFORE_S, IMPACT_G
 
 log = logging.getLogger(__name__)
@@ -110,39 +114,56 @@ def _trim(trail: deque[tuple[float, bytes]], latest_s: float, span_s: float) -> 
         trail.popleft()
 
 
-def pass_motion(bridge: Bridge) -> None:
-    site, engine = bridge.site, bridge.engine
-    router, reports, refused = MotionRouter(site.layout), Every(1.0), Counter[str]()
-    heard: set[int] = set()
-    complaint = ""
-    with open_link(site, [site.topics.of("motion", "+")]) as link:
-        while not bridge.stop.is_set():
-            message, now = link.receive(timeout_s=0.5), Now.read()
-            try:
-                if message:
-                    tag = cells.tag(site.topics.parts(message[0])[1], "tag")
-                    place = engine.locator.place_of(tag)
-                    node, payloads, impact = router.route(
-                        tag, message[1], place, engine.advisories.since, now.monotonic_s
-                    )
-                    for payload in payloads:
-                        link.publish(site.topics.to_node(node, f"motion/{tag}"), payload)
-                    bridge.dispatch.impacts += [impact] if impact else []
-                    heard.add(tag)
-                    if now.monotonic_s - router.wrists[tag].plausible_s > WRONG_UNITS_S:
-                        complaint = f"The motion of tag {tag} is not in g with gravity left in, so it cannot be judged."
-            except Rejected as error:
-                complaint = "Some wearables' motion is being refused. See the bridge's log."
-                refused[error.reason] += 1
-                if refused[error.reason].bit_count() == 1:
-                    log.warning("Refused motion: %s (%d so far).", error, refused[error.reason])
-            if reports.due():
-                bridge.submit(partial(_report, bridge, heard, complaint, now))
-                heard, complaint = set(), ""
+class MotionRelay:
+    """Runs the router on the messages of a connection of its own."""
+
+    def __init__(
+        self, site: Site, engine: Engine, submit: Submit, on_impact: Callable[[Impact], None]
+    ) -> None:
+        subscriptions = [site.topics.of("motion", "+")]
+        self.connection = Connection(site, subscriptions, self._take, on_turn=self._report_if_due)
+        self._topics = site.topics
+        self._engine = engine
+        self._submit = submit
+        self._on_impact = on_impact
+        self._router = MotionRouter(site.layout)
+        self._reports = Every(1.0)
+        self._refused: Counter[str] = Counter()
+        # Since the last report to the main loop
+        self._heard: set[int] = set()
+        self._complaint = ""
+
+    def _take(self, message: Message) -> None:
+        now_s = time.monotonic()
+        try:
+            tag = cells.tag(self._topics.parts(message.topic)[1], "tag")
+            place = self._engine.locator.place_of(tag)
+            passing = self._router.route(tag, message.payload, place, self._engine.advisories.since, now_s)
+        except Rejected as error:
+            self._complaint = "Some wearables' motion is being refused. See the bridge's log."
+            self._refused[error.reason] += 1
+            if self._refused[error.reason].bit_count() == 1:
+                log.warning("Refused motion: %s (%d so far).", error, self._refused[error.reason])
+            return
+        for payload in passing.payloads:
+            self.connection.publish(self._topics.to_node(passing.node, f"motion/{tag}"), payload)
+        if passing.impact:
+            self._on_impact(passing.impact)
+        self._heard.add(tag)
+        if now_s - self._router.wrists[tag].plausible_s > WRONG_UNITS_S:
+            self._complaint = (
+                f"The motion of tag {tag} is not in g with gravity left in, so it cannot be judged."
+            )
+
+    def _report_if_due(self) -> None:
+        if self._reports.due():
+            self._submit(partial(_report, self._engine.health, self._heard, self._complaint))
+            self._heard = set()
+            self._complaint = ""
 
 
-def _report(bridge: Bridge, heard: set[int], complaint: str, now: Now) -> None:
+def _report(health: Health, heard: set[int], complaint: str, now: Now) -> None:
     for tag in heard:
-        bridge.engine.health.heard(Device("wearable", str(tag)), now)
+        health.heard(Device("wearable", str(tag)), now)
     if complaint:
-        bridge.engine.health.passing("motion", complaint, now)
+        health.passing("motion", complaint, now)

@@ -1,14 +1,21 @@
 """The bridge's own database: deliveries that no node has stored yet, labels, and who has whose windows."""
 
+import logging
 import secrets
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mibes.database import Database
 from mibes.deliveries import MAX_BATCH, Delivery
+from mibes.files import damaged_name, write_atomically
 from mibes.records import WINDOW_MS, Label, Verdict, Window
+from mibes.retention import DAY_MS, believed_time_ms, retention_table
+from mibes.salvage import repair_if_damaged
 from mibes.site import Site
+
+log = logging.getLogger(__name__)
 
 UNPLACED = "_unplaced"  # the store, kept beside the bridge, for windows of no known anchor or zone
 MINUTE_MS = 60_000
@@ -40,6 +47,10 @@ MIGRATIONS = (
         PRIMARY KEY (tag, time_ms)
     ) WITHOUT ROWID
     """,
+    f"""
+    ALTER TABLE outbox ADD COLUMN compressed INTEGER NOT NULL DEFAULT 0;
+    {retention_table(f"SELECT max(minute) * {MINUTE_MS} FROM visits")}
+    """,
 )
 
 
@@ -52,6 +63,17 @@ class Impact(NamedTuple):
     peak_g: float
 
 
+class Waiting(NamedTuple):
+    """A delivery in the spool."""
+
+    id: str
+    body: bytes  # as JSON
+
+
+def repair_spool(site: Site) -> bool:
+    return repair_if_damaged(site.state / "bridge.db", MIGRATIONS)
+
+
 class Spool(Database):
     """Labels may come before or after the windows they cover. `visits` remembers, as one bit a second,
     which node owns each tag's windows, so that either way a node gets just the labels that concern it."""
@@ -61,8 +83,8 @@ class Spool(Database):
         self._layout = site.layout
 
     def add_windows(self, routed: Mapping[str, Sequence[tuple[Window, bool]]]) -> None:
-        with self._database:
-            self._database.execute("BEGIN IMMEDIATE")
+        with self.connection:
+            self.connection.execute("BEGIN IMMEDIATE")
             for node, windows in routed.items():
                 for start in range(0, len(windows), MAX_BATCH):
                     self._enqueue(node, windows=list(windows[start : start + MAX_BATCH]))
@@ -71,7 +93,7 @@ class Spool(Database):
                     if own or node in self._layout.door_nodes(window):
                         minute, into_ms = divmod(window.time_ms - WINDOW_MS // 2, MINUTE_MS)
                         visits[window.tag, minute] |= 1 << into_ms // 1000
-                self._database.executemany(
+                self.connection.executemany(
                     "INSERT INTO visits VALUES (?,?,?,?) "
                     "ON CONFLICT DO UPDATE SET seconds = seconds | excluded.seconds",
                     ((tag, minute, node, seconds) for (tag, minute), seconds in visits.items()),
@@ -81,12 +103,12 @@ class Spool(Database):
     def add_labels(self, labels: Iterable[Label]) -> int:
         """Returns how many of them cover windows that the bridge has already seen."""
         covering = 0
-        with self._database:
-            self._database.execute("BEGIN IMMEDIATE")
+        with self.connection:
+            self.connection.execute("BEGIN IMMEDIATE")
             for label in labels:
-                self._database.execute("INSERT OR REPLACE INTO labels VALUES (NULL,?,?,?,?,?,?)", label)
+                self.connection.execute("INSERT OR REPLACE INTO labels VALUES (NULL,?,?,?,?,?,?)", label)
                 query = "SELECT node, minute, seconds FROM visits WHERE tag = ? AND minute BETWEEN ? AND ?"
-                found = self._database.execute(
+                found = self.connection.execute(
                     query, (label.tag, label.start_ms // MINUTE_MS, label.end_ms // MINUTE_MS)
                 )
                 nodes = {
@@ -100,61 +122,75 @@ class Spool(Database):
         return covering
 
     def add_verdict(self, node: str, verdict: Verdict) -> None:
-        with self._database:
+        with self.connection:
             self._enqueue(node, verdicts=[verdict])
 
     def add_impacts(self, impacts: Iterable[Impact]) -> None:
-        with self._database:
-            self._database.executemany("INSERT OR IGNORE INTO impacts VALUES (?,?,?,?)", impacts)
+        with self.connection:
+            self.connection.executemany("INSERT OR IGNORE INTO impacts VALUES (?,?,?,?)", impacts)
 
     def strongest_impact(self, tag: int, start_ms: int, end_ms: int) -> Impact | None:
         query = (
             "SELECT * FROM impacts WHERE tag = ? AND time_ms BETWEEN ? AND ? ORDER BY peak_g DESC, time_ms"
         )
-        row = self._database.execute(query, (tag, start_ms, end_ms)).fetchone()
+        row = self.connection.execute(query, (tag, start_ms, end_ms)).fetchone()
         return row and Impact(*row)
 
-    def expire(self, keep_days: float, now_ms: int) -> None:
+    def expire(self, keep_days: float, clock_ms: int, monotonic_s: float) -> None:
         """Forget who holds windows that the zones have let go."""
-        with self._database:
-            self._database.execute(
+        now_ms = believed_time_ms(self.connection, keep_days, clock_ms, monotonic_s)
+        with self.connection:
+            self.connection.execute(
                 "DELETE FROM visits WHERE minute < (SELECT min(max(minute), ?) FROM visits) - ?",
                 (now_ms // MINUTE_MS, keep_days * 1440 + 2),
             )
-            self._database.execute(
+            self.connection.execute(
                 "DELETE FROM impacts WHERE time_ms < (SELECT min(max(time_ms), ?) FROM impacts) - ?",
-                (now_ms, keep_days * 86_400_000),
+                (now_ms, keep_days * DAY_MS),
             )
 
     def coverage(self) -> dict[str, tuple[int, int]]:
         """For each room, its labelled seconds and the number of walks they come from."""
-        query = "SELECT room, sum(end_ms - start_ms) / 1000, count(DISTINCT walk) FROM labels GROUP BY room"
-        return {room: (seconds, walks) for room, seconds, walks in self._database.execute(query)}
+        query = """SELECT room, sum(end_ms - start_ms) / 1000, count(DISTINCT walk) FROM labels
+            WHERE room != '' GROUP BY room"""
+        return {room: (seconds, walks) for room, seconds, walks in self.connection.execute(query)}
 
     def walks(self) -> list[str]:
-        return [walk for (walk,) in self._database.execute("SELECT DISTINCT walk FROM labels")]
+        query = "SELECT DISTINCT walk FROM labels WHERE room != ''"
+        return [walk for (walk,) in self.connection.execute(query)]
 
-    def waiting(self, node: str, most: int) -> list[tuple[str, bytes]]:
-        """The oldest deliveries for `node`: each one's id and body."""
-        query = "SELECT id, body FROM outbox WHERE node = ? ORDER BY place LIMIT ?"
-        return self._database.execute(query, (node, most)).fetchall()
+    def waiting(self, node: str, most: int) -> list[Waiting]:
+        """The oldest deliveries for `node`. Any that is damaged is taken out, so that it holds up no other."""
+        query = """SELECT place, CAST(id AS BLOB), CAST(body AS BLOB), compressed FROM outbox
+            WHERE node = ? ORDER BY place LIMIT ?"""
+        found = []
+        for place, delivery_id, stored, compressed in self.connection.execute(query, (node, most)).fetchall():
+            if delivery := _unpacked(delivery_id or b"", stored or b"", compressed=compressed):
+                found.append(delivery)
+            else:
+                self._set_aside(place, stored or b"")
+        return found
 
     def remove(self, node: str, delivery_id: str) -> None:
-        with self._database:
-            self._database.execute("DELETE FROM outbox WHERE node = ? AND id = ?", (node, delivery_id))
+        with self.connection:
+            self.connection.execute("DELETE FROM outbox WHERE node = ? AND id = ?", (node, delivery_id))
 
     def backlog(self) -> dict[str, int]:
-        return dict(self._database.execute("SELECT node, count(*) FROM outbox GROUP BY node"))
+        return dict(self.connection.execute("SELECT node, count(*) FROM outbox GROUP BY node"))
+
+    def megabytes_by_node(self) -> dict[str, float]:
+        query = "SELECT node, sum(length(body)) / 1048576.0 FROM outbox GROUP BY node"
+        return dict(self.connection.execute(query))
 
     def size_mb(self) -> float:
         query = """SELECT (page_count - freelist_count) * page_size
             FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
-        return float(self._database.execute(query).fetchone()[0]) / 2**20
+        return float(self.connection.execute(query).fetchone()[0]) / 2**20
 
     def _send_labels(self, node: str, visits: Mapping[tuple[int, int], int]) -> None:
         due: dict[int, Label] = {}
         for (tag, minute), seconds in visits.items():
-            unsent = self._database.execute(
+            unsent = self.connection.execute(
                 """SELECT * FROM labels WHERE tag = ? AND end_ms > ? AND start_ms < ?
                 AND NOT EXISTS (SELECT 1 FROM labels_sent WHERE label = id AND node = ?)""",
                 (tag, minute * MINUTE_MS, (minute + 1) * MINUTE_MS, node),
@@ -163,16 +199,34 @@ class Spool(Database):
                 label_id: Label(*row) for label_id, *row in unsent if _covers(Label(*row), minute, seconds)
             }
         if due:
-            self._database.executemany(
+            self.connection.executemany(
                 "INSERT INTO labels_sent VALUES (?,?)", ((label_id, node) for label_id in due)
             )
             self._enqueue(node, labels=list(due.values()))
 
     def _enqueue(self, node: str, **contents: Any) -> None:
         delivery = Delivery.model_construct(id=secrets.token_hex(12), **contents)
-        self._database.execute(
-            "INSERT INTO outbox VALUES (NULL,?,?,?)", (delivery.id, node, delivery.model_dump_json().encode())
-        )
+        # Compression spares the disk most of the writing, and its checksum shows any damage.
+        body = zlib.compress(delivery.model_dump_json().encode(), level=1)
+        self.connection.execute("INSERT INTO outbox VALUES (NULL,?,?,?,1)", (delivery.id, node, body))
+
+    def _set_aside(self, place: int, body: bytes) -> None:
+        log.error("A delivery in the spool is damaged. It is kept aside, and the others carry on.")
+        write_atomically(damaged_name(self.path.with_name("delivery")), body, mode=0o600)
+        with self.connection:
+            self.connection.execute("DELETE FROM outbox WHERE place = ?", (place,))
+
+
+def _unpacked(delivery_id: bytes, stored: bytes, *, compressed: bool) -> Waiting | None:
+    """None if the row is damaged."""
+    try:
+        body = zlib.decompress(stored) if compressed else stored
+        if not compressed:  # from format 2, which had no checksum
+            Delivery.model_validate_json(body)
+        is_its_own_id = b'"id":"%s"' % delivery_id in body[:100]
+        return Waiting(delivery_id.decode(), body) if is_its_own_id else None
+    except (zlib.error, ValueError):
+        return None
 
 
 def _covers(label: Label, minute: int, seconds: int) -> bool:

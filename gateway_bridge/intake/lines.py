@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 
 from gateway_bridge.intake import signed_reports as signed
+from gateway_bridge.intake.shedding import Shedder
 from gateway_bridge.intake.sightings import (
     ALARM,
     UNCONFIRMED,
@@ -28,6 +29,7 @@ from mibes.tables import split
 
 log = logging.getLogger(__name__)
 
+PADDING = " \t\0"  # a sender may fill its buffer, or end a datagram as a C string
 CHECKSUM = re.compile(r",\*[0-9a-f]{4}$")
 UNVERIFIED = {"bad_signature", "no_key", "unsigned", "unlisted_sender", "wrong_address"}
 
@@ -45,6 +47,7 @@ class Intake:
         self._clocks: defaultdict[str, SourceClock] = defaultdict(SourceClock)
         self._sessions: defaultdict[str, signed.Session] = defaultdict(signed.Session)
         self._windows = Windows()
+        self.shedder = Shedder()
 
     def from_serial(self, chunk: bytes, now: Now) -> Batch:
         return self._take(self._serial.feed(chunk), None, now)
@@ -65,14 +68,15 @@ class Intake:
 
     def _take(self, lines: list[str], sender: str | None, now: Now) -> Batch:
         batch = Batch()
-        for line in lines:
+        for padded_line in lines:
+            line = padded_line.strip(PADDING)
             try:
                 if line.startswith(signed.PREFIX):
                     self._signed_report(line, now, batch)
                 elif sender is not None and (fields := split(line))[0].casefold() in self._anchors:
                     self._plain_report(fields, sender, now, batch)
                 elif sender is None or sender in self._gateways:
-                    self._gateway_line(line, f"gateway {sender}", now, batch)
+                    self._gateway_line(line, sender, now, batch)
                 else:
                     raise Rejected("unlisted_sender", "neither a listed gateway nor a listed anchor")
             except Rejected as error:
@@ -82,9 +86,11 @@ class Intake:
                     log.warning("Skipped a line from %s: %s (%d so far).", sender or "serial", error, count)
             else:
                 self.accepted += 1
+                batch.accepted += 1
         return batch
 
-    def _gateway_line(self, line: str, source: str, now: Now, batch: Batch) -> None:
+    def _gateway_line(self, line: str, sender: str | None, now: Now, batch: Batch) -> None:
+        source = f"gateway {sender}"
         # A line that fails its checksum can be dropped, as our gateway repeats an alarm until it is confirmed.
         sealed = CHECKSUM.search(line) is not None
         fields = split(seals.checked(line) if sealed else line)
@@ -96,6 +102,8 @@ class Intake:
             batch.beats.append(
                 AnchorBeat(cells.name(fields[1], "anchor"), _counter(fields[2]), fields[3] == "1")
             )
+        elif (sealed or sender is not None) and self._sheds_row(fields, now):
+            return  # rows with no checksum on the serial line may be a replay, which is slowed down instead
         elif sealed and len(fields) >= 10:
             self._device_row(fields, source, now, batch)
         elif len(fields) < 3:
@@ -106,11 +114,18 @@ class Intake:
             batch.sightings.append(Sighting(window, Origin.PLAYED if ours else Origin.PAPER, now.monotonic_s))
             batch.windows.append(window)
 
+    def _sheds_row(self, fields: list[str], now: Now) -> bool:
+        """Only a row that is plainly routine can be shed. Any doubt is left to the full parser."""
+        if len(fields) < len(PAPER_COLUMNS) or fields[6] != "0" or not _is_plain_tag(fields[1]):
+            return False
+        readings = fields[7].count(":") // 2 if len(fields) > len(PAPER_COLUMNS) else 0
+        return not self.shedder.admits(int(fields[1]), now.monotonic_s, reports=1 + readings)
+
     def _device_row(self, fields: list[str], source: str, now: Now, batch: Batch) -> None:
         row, flags = parse_row(fields), _counter(fields[8])
         if flags & UNCONFIRMED:  # it has jumped the gateway's queue, so it must not move that queue's clock
             age_ms = _counter(fields[9])
-            window = row.window._replace(time_ms=round(now.utc_s * 1000))
+            window = row.window._replace(time_ms=now.utc_ms)
             heard_s = None if age_ms == UNKNOWN_AGE_MS else now.monotonic_s - age_ms / 1000
             batch.receipts.append(seals.with_checksum(f"#MC1,{window.tag},{window.seq}"))
         else:
@@ -130,14 +145,16 @@ class Intake:
         batch.beats.append(AnchorBeat(report.anchor, report.adverts, session.twin))
         sent_ms = self._clocks[f"anchor {report.anchor}"].uptime_to_utc_ms(report.sent_ms, now, live=True)
         for entry in report.entries:
-            status, smooth_dbm = (
-                entry.flags & ALARM,
-                entry.smooth_dbm if plausible_rssi(entry.smooth_dbm) else None,
-            )
+            status = entry.flags & ALARM
+            is_admitted = self.shedder.admits(entry.tag, now.monotonic_s)
+            if not is_admitted and not status:
+                continue
+            smooth_dbm = entry.smooth_dbm if plausible_rssi(entry.smooth_dbm) else None
             window = Window(sent_ms, entry.tag, report.zone, report.anchor, smooth_dbm, entry.seq, status)
             heard_s = None if entry.age_ms == UNKNOWN_AGE_MS else now.monotonic_at(sent_ms - entry.age_ms)
             batch.sightings.append(Sighting(window, Origin.DEVICE, heard_s, entry.flags))
-            if not entry.flags & UNCONFIRMED and entry.packets and plausible_rssi(entry.mean_tenths / 10):
+            is_summary = not entry.flags & UNCONFIRMED and entry.packets > 0
+            if is_admitted and is_summary and plausible_rssi(entry.mean_tenths / 10):
                 heard = Report(
                     *window[:4], entry.mean_tenths / 10, min(entry.packets, MAX_PACKETS), entry.seq, status
                 )
@@ -152,9 +169,11 @@ class Intake:
             raise Rejected("unsigned", f"{fields[0]} is not marked `unsigned = true` in the site file")
         if anchor.address is not None and str(anchor.address) != sender:
             raise Rejected("wrong_address", f"{fields[0]} should be at {anchor.address}")
-        heard = self._timed(parse_plain_report(fields), fields[-1], f"anchor {name}", now)._replace(
-            zone=anchor.zone
-        )
+        is_routine = len(fields) == 7 and fields[3] == "0" and _is_plain_tag(fields[2])
+        if is_routine and not self.shedder.admits(int(fields[2]), now.monotonic_s):
+            return
+        heard = self._timed(parse_plain_report(fields), fields[-1], f"anchor {name}", now)
+        heard = heard._replace(zone=anchor.zone)
         batch.sightings.append(Sighting(heard, Origin.PAPER, now.monotonic_s))
         batch.windows += self._windows.add(Report(*heard[:5], 1, heard.seq, heard.status), now.monotonic_s)
 
@@ -170,10 +189,14 @@ class Intake:
             if not row.window.status:
                 raise
             self.flawed[flaw.reason] += 1  # boot noise often runs into the first column
-            time_ms = round(now.utc_s * 1000)
+            time_ms = now.utc_ms
         for damage in row.flaws:
             self.flawed[damage.reason] += 1
         return row.window._replace(time_ms=time_ms)
+
+
+def _is_plain_tag(text: str) -> bool:
+    return text.isdecimal() and len(text) <= 5
 
 
 def _counter(text: str) -> int:

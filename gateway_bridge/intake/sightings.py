@@ -44,4 +44,5 @@ class Batch:
     beats: list[AnchorBeat | GatewayBeat] = field(default_factory=list)
     replies: list[bytes] = field(default_factory=list)
     receipts: list[bytes] = field(default_factory=list)  # replies to send only once the presses are on disk
+    accepted: int = 0  # lines
     unverified: bool = False

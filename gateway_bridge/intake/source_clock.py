@@ -1,6 +1,7 @@
 """Map a device's time stamps to UTC, once for each of its boots."""
 
 import math
+from typing import NamedTuple
 
 from gateway_bridge.now import Now
 from mibes import cells
@@ -16,12 +17,22 @@ MAX_DRIFT_MS = 1000  # more in one period is a fast or slow replay, not a crysta
 RECENT_UNIX_S = 1.5e9
 
 
+class _Mark(NamedTuple):
+    """A stamp, with what was added to it to give the bridge's monotonic time."""
+
+    stamp: float
+    offset_ms: float
+
+    def step_to(self, stamp: float) -> float:
+        return (stamp - self.stamp + WRAP_MS / 2) % WRAP_MS - WRAP_MS / 2
+
+
 class SourceClock:
     """Unix and ISO stamps are kept. Time since boot is tied to the arrival of the boot's first line."""
 
     def __init__(self) -> None:
-        self._last_stamp = -1.0  # negative until a stamp has shown itself to be time since boot
-        self._offset_ms = 0.0  # from stamps to the bridge's monotonic time
+        self._last: _Mark | None = None  # None until a stamp has shown itself to be time since boot
+        self._before_last: _Mark | None = None
         self._epoch_ms = math.nan  # from monotonic time to UTC
         self._period_start = 0.0
         self._least_delay_ms = math.inf
@@ -48,17 +59,17 @@ class SourceClock:
         if not abs(epoch_ms - self._epoch_ms) < 2000:  # the first line, or this machine's clock was set
             self._epoch_ms = epoch_ms
         mapped_ms = self._to_monotonic_ms(stamp, now.monotonic_s * 1000)
-        if (
-            live and (early_ms := mapped_ms - now.monotonic_s * 1000) > EARLY_MS
-        ):  # the first line was a stale one
-            self._offset_ms, mapped_ms = self._offset_ms - early_ms, mapped_ms - early_ms
+        early_ms = mapped_ms - now.monotonic_s * 1000
+        if live and early_ms > EARLY_MS and self._last:  # the first line was a stale one
+            self._last = self._last._replace(offset_ms=self._last.offset_ms - early_ms)
+            mapped_ms -= early_ms
         return round(mapped_ms + self._epoch_ms)
 
     def _is_unix_seconds(self, stamp: float, now: Now) -> bool:
         """For a few days of each 49.7, `millis()` looks like a Unix time. It runs 1,000 times as fast."""
         if not RECENT_UNIX_S <= stamp <= max(now.utc_s, RECENT_UNIX_S) + 86400:
             return False
-        if 0 <= self._last_stamp <= stamp + REORDER_MS and stamp - self._last_stamp < 86_400_000:
+        if self._last and -REORDER_MS <= stamp - self._last.stamp < 86_400_000:
             return False
         earlier, self._doubted = self._doubted, (stamp, now.monotonic_s)
         if earlier is None or now.monotonic_s - earlier[1] < 0.05:
@@ -66,23 +77,47 @@ class SourceClock:
         return not 500 < (stamp - earlier[0]) / (now.monotonic_s - earlier[1]) < 2000
 
     def _to_monotonic_ms(self, stamp: float, now_ms: float) -> float:
-        step = (stamp - self._last_stamp + WRAP_MS / 2) % WRAP_MS - WRAP_MS / 2
-        last_ms = self._last_stamp + self._offset_ms
-        wrapped = abs(stamp - self._last_stamp) > WRAP_MS / 2
-        mapped = last_ms + step
-        rebooted = step < -REORDER_MS or now_ms - mapped > LAG_MS or (wrapped and abs(step) > LAG_MS)
-        if self._last_stamp < 0 or rebooted:
+        if self._last_was_garbled(stamp):
+            self._last = self._before_last
+        last = self._last
+        if last is None:
+            return self._begin_boot(stamp, now_ms)
+
+        step_ms = last.step_to(stamp)
+        last_ms = last.stamp + last.offset_ms
+        mapped_ms = last_ms + step_ms
+        has_wrapped = abs(stamp - last.stamp) > WRAP_MS / 2
+        if step_ms < -REORDER_MS or now_ms - mapped_ms > LAG_MS or (has_wrapped and abs(step_ms) > LAG_MS):
             # Never into the previous boot's time, which a fast replay has pushed into the future.
-            mapped = now_ms if self._last_stamp < 0 else max(now_ms, last_ms + 1000)
-            self._period_start, self._least_delay_ms = mapped, math.inf
-        elif step < 0:
-            return mapped
+            return self._begin_boot(stamp, max(now_ms, last_ms + 1000))
+        if step_ms < 0:
+            return mapped_ms
 
         # The least delayed line of a period shows how far the device's crystal has drifted.
-        self._least_delay_ms = min(self._least_delay_ms, now_ms - mapped)
-        if mapped - self._period_start >= DRIFT_PERIOD_MS:
+        self._least_delay_ms = min(self._least_delay_ms, now_ms - mapped_ms)
+        if mapped_ms - self._period_start >= DRIFT_PERIOD_MS:
             if abs(self._least_delay_ms) <= MAX_DRIFT_MS:
-                mapped += self._least_delay_ms
-            self._period_start, self._least_delay_ms = mapped, math.inf
-        self._last_stamp, self._offset_ms = stamp, mapped - stamp
-        return mapped
+                mapped_ms += self._least_delay_ms
+            self._period_start = mapped_ms
+            self._least_delay_ms = math.inf
+        self._mark(stamp, mapped_ms)
+        return mapped_ms
+
+    def _last_was_garbled(self, stamp: float) -> bool:
+        """It was if this stamp follows on from the one before it, and the last does not lie between the two."""
+        if self._last is None or self._before_last is None:
+            return False
+        step_ms = self._before_last.step_to(stamp)
+        step_to_last_ms = self._before_last.step_to(self._last.stamp)
+        follows_on = step_ms >= -REORDER_MS and (step_ms <= LAG_MS or step_ms < step_to_last_ms)
+        return follows_on and not -REORDER_MS <= step_to_last_ms <= step_ms + REORDER_MS
+
+    def _begin_boot(self, stamp: float, mapped_ms: float) -> float:
+        self._period_start = mapped_ms
+        self._least_delay_ms = math.inf
+        self._mark(stamp, mapped_ms)
+        return mapped_ms
+
+    def _mark(self, stamp: float, mapped_ms: float) -> None:
+        self._before_last = self._last
+        self._last = _Mark(stamp, mapped_ms - stamp)

@@ -1,25 +1,14 @@
-"""Which side of each door every tag is on: by the released model, and otherwise by the rule.
+"""Which side of each door every tag is on, from the evidence that the door's model or rule gives each second."""
 
-The bridge does this itself, as it has every window, and an exit is then watched even while a node is away.
-"""
-
-import logging
 from collections import deque
 from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from gateway_bridge.location.rooms import MAX_TAGS
-from mibes.model import Model
-from mibes.records import Window
+from gateway_bridge.location.scoring import DoorAnswers, DoorEvidence
+from mibes.records import MAX_FOLLOWED_TAGS
 from mibes.site import Site
-from mibes.tasks.door import features
 from mibes.tasks.door.crossings import Side
-from mibes.tasks.door.task import DoorSettings, DoorTask, inputs_of, new_side
-from mibes.tracks import LiveTrack, Track
-
-log = logging.getLogger(__name__)
+from mibes.tasks.door.task import DoorSettings, new_side
 
 SHOWN = 10
 
@@ -36,63 +25,25 @@ class Doorways:
         self.trouble = ""
         self.latest: deque[Crossing] = deque(maxlen=SHOWN)
         self._site = site
-        self._model: Model | None = None
-        self._tracks: dict[int, LiveTrack] = {}  # the longest silent first
-        self._waiting: list[tuple[Window, Track]] = []
+        self._settings: DoorSettings | None = None  # those of the model, if one is in use
         self._changes: dict[str, bool | None] = {}
-        self._sides: dict[tuple[str, int], Side] = {
-            (key.partition(":")[0], int(key.partition(":")[2])): new_side(None, inside)
-            for key, inside in saved.items()
-        }
+        self._sides: dict[tuple[str, int], Side] = {}  # by door and tag, the longest unheard first
+        for key, inside in saved.items():
+            door, _, tag = key.partition(":")
+            self._sides[door, int(tag)] = new_side(None, inside)
 
-    def use(self, model: Model | None, trouble: str = "") -> None:
-        if model and (
-            model.plan.task != "door" or not DoorTask().suits(model.plan.layout, self._site.layout)
-        ):
-            model, trouble = None, "it was made for other doors"
-        self._model, self.trouble = model, trouble
-        self._sides = {key: new_side(self._settings, side.inside) for key, side in self._sides.items()}
-
-    @property
-    def _settings(self) -> DoorSettings | None:
-        return self._model.plan.settings if self._model else None
-
-    def add(self, window: Window) -> None:
-        if not self._site.layout.doors or not window.readings:
-            return
-        track = self._tracks.pop(window.tag, None) or LiveTrack(self._site.layout, features.LOOK_BACK_S)
-        self._tracks[window.tag] = track
-        self._waiting += [(window, past) for past in track.add(window, hold_s=features.HOLD_S)]
-        if len(self._tracks) > MAX_TAGS:
-            del self._tracks[oldest := next(iter(self._tracks))]
-            for door in self._site.file.doors:
-                if self._sides.pop((door, oldest), None):
-                    self._changes[f"{door}:{oldest}"] = None
-
-    def update(self) -> list[Crossing]:
-        """Judge every second added since the last call. Finding a tag's side for the first time is no crossing."""
-        waiting, self._waiting, crossings = self._waiting, [], []
-        if not waiting:
-            return []
-        pasts = np.stack([past for _, past in waiting], axis=1)
-        for door in self._site.layout.doors:
-            past = features.sides(pasts, door, self._site.layout)
-            odds = self._odds(past, door.name)
-            for row in np.flatnonzero(features.judgeable(past)).tolist():
-                window = waiting[row][0]
-                if (side := self._sides.get((door.name, window.tag))) is None:
-                    side = self._sides[door.name, window.tag] = new_side(self._settings)
-                before = side.inside
-                side.step(odds[row])
-                if side.inside != before:
-                    self._changes[f"{door.name}:{window.tag}"] = side.inside
-                    if before is not None:
-                        crossings.append(Crossing(door.name, window.tag, not before, window.time_ms))
+    def take_answers(self, answers: DoorAnswers) -> list[Crossing]:
+        self.trouble = answers.trouble
+        if answers.settings != self._settings:
+            self._settings = answers.settings
+            self._sides = {key: new_side(self._settings, side.inside) for key, side in self._sides.items()}
+        crossings = [crossing for evidence in answers.evidence if (crossing := self._step(evidence))]
         self.latest += crossings
         return crossings
 
     def take_changes(self) -> dict[str, bool | None]:
-        changes, self._changes = self._changes, {}
+        changes = self._changes
+        self._changes = {}
         return changes
 
     def view(self, heard: Container[int]) -> dict[str, dict[str, Any]]:
@@ -105,19 +56,23 @@ class Doorways:
                 "occupancy": len(inside),
                 "inside": inside,
                 "exit": door.exit,
-                "decided_by": "model" if self._model else "rule",
+                "decided_by": "model" if self._settings else "rule",
             }
         return views
 
-    def _odds(self, past: Track, door: str) -> list[float]:
-        if self._model:
-            try:
-                place = [known.name.casefold() for known in self._model.plan.layout.doors].index(
-                    door.casefold()
-                )
-                logits = self._model.score(inputs_of(past, np.full(past.shape[1], place), self._model.plan))
-                return list(np.asarray_chkfinite(logits[:, 1] - logits[:, 0]).tolist())
-            except Exception as error:  # whatever a model does, the rule must take over
-                log.exception("The door model failed")
-                self.use(None, f"it failed with {type(error).__name__}")
-        return list(features.rule_logits(past).tolist())
+    def _step(self, evidence: DoorEvidence) -> Crossing | None:
+        """Finding a tag's side for the first time is no crossing."""
+        door, tag, time_ms, inside_logit = evidence
+        side = self._sides.pop((door, tag), None) or new_side(self._settings)
+        self._sides[door, tag] = side
+        if len(self._sides) > MAX_FOLLOWED_TAGS * len(self._site.file.doors):
+            oldest_door, oldest_tag = next(iter(self._sides))
+            del self._sides[oldest_door, oldest_tag]
+            self._changes[f"{oldest_door}:{oldest_tag}"] = None
+
+        was_inside = side.inside
+        side.step(inside_logit)
+        if side.inside == was_inside:
+            return None
+        self._changes[f"{door}:{tag}"] = side.inside
+        return None if was_inside is None else Crossing(door, tag, not was_inside, time_ms)

@@ -1,20 +1,17 @@
-"""Which room each tag is in: by the released model where it can answer, and otherwise by the rule."""
+"""Which room each tag is in: by the released model while it answers in time, and otherwise by the rule."""
 
-import logging
 from dataclasses import dataclass, field
 
-from gateway_bridge.alarms.lifecycle import Place
+from gateway_bridge.location.place import Place
+from gateway_bridge.location.scoring import RoomAnswers
 from gateway_bridge.location.strongest_signal import Nearest
 from mibes.model import Model
-from mibes.records import Window
+from mibes.records import MAX_FOLLOWED_TAGS, Window
 from mibes.site import Site
-from mibes.tasks.room.live import RoomFollower
 
-log = logging.getLogger(__name__)
-
-MAX_TAGS = 2000
 STALE_S = 5.0
 SETTLING_S = 2.0
+MODEL_PATIENCE_S = 2.0  # the rule takes over for a window that the model has not answered by then
 
 
 @dataclass
@@ -23,31 +20,17 @@ class Followed:
     time_ms: int  # source time
     heard_s: float
     settling_until_s: float = 0.0
+    asked_model_s: float | None = None  # when the oldest window arrived that the model has yet to answer
     nearest: Nearest = field(default_factory=Nearest)
 
 
 class Locator:
     def __init__(self, site: Site) -> None:
         self.tags: dict[int, Followed] = {}  # the longest silent first
+        self.model: Model | None = None
         self.trouble = ""
-        self._site = site
         self._anchors = {name.casefold(): anchor for name, anchor in site.file.anchors.items()}
         self._zones = {room: name for name, zone in site.file.zones.items() for room in zone.rooms}
-        self._follower: RoomFollower | None = None
-
-    @property
-    def model(self) -> Model | None:
-        return self._follower.model if self._follower else None
-
-    def use(self, model: Model | None, trouble: str = "") -> None:
-        if model and (model.plan.task != "room" or not self._suits(model)):
-            model, trouble = None, "it was made for other anchors or rooms"
-        self._follower, self.trouble = RoomFollower(model) if model else None, trouble
-
-    def _suits(self, model: Model) -> bool:
-        layout = model.plan.layout
-        same_anchors = {anchor.name.casefold() for anchor in layout.anchors} == self._anchors.keys()
-        return same_anchors and self._zones.keys() >= set(layout.rooms)
 
     def place_of(self, tag: int) -> Place:
         followed = self.tags.get(tag)
@@ -59,12 +42,12 @@ class Locator:
     def at_press(self, window: Window, now_s: float, *, trust_row: bool) -> Place:
         """A first answer, without waiting for a window. The next few may correct it freely."""
         followed = self.tags.get(window.tag)
-        stale = (
+        is_stale = (
             followed is None
             or now_s - followed.heard_s > STALE_S
             or window.time_ms - followed.time_ms > 1000 * STALE_S
         )
-        if followed is None or (window.anchor and (stale or trust_row)):
+        if followed is None or (window.anchor and (is_stale or trust_row)):
             followed = self._follow(window, now_s)
             followed.place = self._by_rule(window.anchor, None, window.zone)
             followed.nearest.restart()
@@ -72,7 +55,7 @@ class Locator:
         return followed.place
 
     def add(self, window: Window, now_s: float) -> bool:
-        """True if the rule has answered. The model's answers come from `update`."""
+        """True if the rule has answered. The model's answers come later, through `take_answers`."""
         heard = {reading.anchor.casefold(): reading.rssi_dbm for reading in window.readings}
         if not heard and window.anchor and window.rssi_dbm is not None:
             heard = {window.anchor.casefold(): window.rssi_dbm}
@@ -80,41 +63,44 @@ class Locator:
             return False
         known = {anchor: rssi_dbm for anchor, rssi_dbm in heard.items() if anchor in self._anchors}
         followed = self._follow(window, now_s)
-        if self._follower and known and window.readings:
-            self._follower.add(window)
-            return False
-        followed.nearest.step(window, known or heard, settling=now_s < followed.settling_until_s)
-        followed.place = self._by_rule(followed.nearest.anchor or "", followed.nearest.runner_up, window.zone)
+        # The rule always keeps up, so that it can take over at any moment.
+        nearest = followed.nearest
+        nearest.step(window, known or heard, settling=now_s < followed.settling_until_s)
+        if self.model and known and window.readings:
+            followed.asked_model_s = followed.asked_model_s or now_s
+            if now_s - followed.asked_model_s < MODEL_PATIENCE_S:
+                return False
+        followed.place = self._by_rule(nearest.anchor or "", nearest.runner_up, window.zone)
         return True
 
-    def update(self) -> list[int]:
-        """Score every window added since the last call, in one batch. Returns their tags."""
-        try:
-            answers = self._follower.answers() if self._follower else {}
-        except Exception as error:  # whatever a model does, the rule must take over
-            log.exception("The room model failed")
-            self.use(None, f"it failed with {type(error).__name__}")
+    def take_answers(self, answers: RoomAnswers, now_s: float) -> list[int]:
+        """Returns the tags that they have placed."""
+        self.model = answers.model
+        self.trouble = answers.trouble
+        if now_s - answers.asked_s > MODEL_PATIENCE_S:
             return []
-        for tag in answers.keys() & self.tags.keys():
-            self.tags[tag].place = Place(self._zones[answers[tag][0]], *answers[tag], "model")
-        return [tag for tag in answers if tag in self.tags]
+        placed = [tag for tag in answers.rooms if tag in self.tags]
+        for tag in placed:
+            room, runner_up = answers.rooms[tag]
+            self.tags[tag].place = Place(self._zones[room], room, runner_up, "model")
+            self.tags[tag].asked_model_s = None
+        return placed
 
     def _follow(self, window: Window, now_s: float) -> Followed:
         followed = self.tags.pop(window.tag, None)
         if followed is None:
             followed = Followed(self._by_rule(window.anchor, None, window.zone), window.time_ms, now_s)
-        followed.time_ms, followed.heard_s = window.time_ms, now_s
+        followed.time_ms = window.time_ms
+        followed.heard_s = now_s
         self.tags[window.tag] = followed
-        if len(self.tags) > MAX_TAGS:
-            del self.tags[oldest := next(iter(self.tags))]
-            if self._follower:
-                self._follower.forget(oldest)
+        if len(self.tags) > MAX_FOLLOWED_TAGS:
+            del self.tags[next(iter(self.tags))]
         return followed
 
     def _by_rule(self, anchor: str, runner_up: str | None, claimed_zone: str) -> Place:
-        first, second = (self._anchors.get((name or "").casefold()) for name in (anchor, runner_up))
+        first = self._anchors.get(anchor.casefold())
         if first is None:
             return Place(claimed_zone or None, located_by="rule")
-        return Place(
-            first.zone, first.room, second.room if second and second.room != first.room else None, "rule"
-        )
+        second = self._anchors.get((runner_up or "").casefold())
+        other_room = second.room if second and second.room != first.room else None
+        return Place(first.zone, first.room, other_room, "rule")

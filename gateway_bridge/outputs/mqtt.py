@@ -1,133 +1,162 @@
-"""Alarms and whereabouts on MQTT, with Home Assistant's discovery. docs/alarms.md lists the topics."""
+"""Alarms and whereabouts on MQTT. docs/alarms.md lists the topics. It all runs on the main loop, and never waits."""
 
 import json
+import secrets
 from collections import deque
 from typing import Any
 
-from gateway_bridge.alarms.lifecycle import Change
+from gateway_bridge.alarms.device_faults import Device
+from gateway_bridge.alarms.records import Change
+from gateway_bridge.connection import Connection
 from gateway_bridge.engine import Engine
 from gateway_bridge.location.doors import Crossing
 from gateway_bridge.now import Now
-from mibes.broker import Link
+from gateway_bridge.outputs.home_assistant import discovery
+from mibes.broker import KEEPALIVE_S, Message
 from mibes.site import Site
 
-MAX_HELD = 1000  # events, through an outage of the broker
+MAX_HELD = 5000  # events, through an outage of the broker
+# Each turn of the main loop sends only so much, so that a press is never far back in the connection's queue.
+EVENTS_A_TURN = 50
+TAGS_A_BEAT = 200
+MAX_LISTED_FAULTS = 200  # in the summary, which counts them all
+ONLINE = b"online"
+OFFLINE = b"offline"
 
 
-def last_will(site: Site) -> tuple[str, bytes]:
-    return site.topics.of("bridge", "status"), b"offline"
+def last_will(site: Site) -> Message:
+    return Message(site.topics.bridge_status, OFFLINE)
+
+
+def own_topics(site: Site) -> list[str]:
+    """The bridge listens to these, in order to see whether anyone else writes to them."""
+    return [site.topics.bridge_status, site.topics.bridge_heartbeat, site.topics.open_alarms]
 
 
 class Announcer:
-    def __init__(self, engine: Engine, link: Link) -> None:
-        self._engine, self._link, self._topics = engine, link, engine.site.topics
-        self._held: deque[Change] = deque(maxlen=MAX_HELD)
-        self._crossings: deque[Crossing] = deque(maxlen=MAX_HELD)
-        self._retained: dict[str, bytes] = {}
-        self._connection = 0
+    def __init__(self, engine: Engine, connection: Connection) -> None:
+        self.dropped = 0
+        self._run_id = secrets.token_hex(8).encode()  # marks this bridge's own messages
+        self._engine = engine
+        self._connection = connection
+        self._topics = engine.site.topics
+        self._session: tuple[int, int] | None = None
+        self._session_began_s = 0.0
+        self._urgent_events: deque[Message] = deque()
+        self._other_events: deque[Message] = deque()
+        self._retained: dict[str, bytes] = {}  # what the broker is believed to hold, by topic
+        self._summary_is_stale = True
+        self._was_overwritten = False
+        self._unpublished_tags: list[int] = []
 
-    def alarms(self, changes: list[Change]) -> None:
-        self._held += changes
-        if not self._ready():
-            return
-        while self._held:
-            change = self._held.popleft()
-            event = {
-                "event": change.event,
-                "time_ms": change.time_ms,
-                "by": change.by,
-                **change.alarm.model_dump(),
-            }
-            self._link.publish(self._topics.of("alarms", "events"), json.dumps(event).encode())
-        ranked = self._engine.book.ranked()
-        faults = sum(alarm.kind == "fault" for alarm in ranked)
-        summary = {
-            "emergencies": len(ranked) - faults,
-            "faults": faults,
-            "alarms": [a.model_dump() for a in ranked],
-        }
-        self._retain(self._topics.of("alarms", "open"), summary)
+    def alarms(self, changes: list[Change], now: Now) -> None:
+        """An emergency goes out at once. A fault, of which there may be thousands, waits for the next tick."""
+        self._summary_is_stale = True
+        is_urgent = False
+        for time_ms, event, by, _, alarm in changes:
+            if alarm is None:
+                continue
+            is_urgent |= alarm.kind != "fault"
+            events = self._other_events if alarm.kind == "fault" else self._urgent_events
+            body = {"event": event, "time_ms": time_ms, "by": by, **alarm.as_dict()}
+            self._hold(events, self._topics.of("alarms", "events"), body)
+        if is_urgent:
+            self.tick(now)
 
     def doors(self, crossings: list[Crossing]) -> None:
-        self._crossings += crossings
-        if not self._ready():
-            return
-        while self._crossings:
-            crossing = self._crossings.popleft()
-            self._link.publish(
-                self._topics.of("doors", crossing.door, "crossings"), json.dumps(crossing._asdict()).encode()
+        for crossing in crossings:
+            self._hold(
+                self._other_events, self._topics.of("doors", crossing.door, "crossings"), crossing._asdict()
             )
-        for door, state in self._engine.occupancy(Now.read()).items():
-            self._retain(self._topics.of("doors", door), state)
 
-    def tick(self) -> None:
-        self.alarms([])
-        self.doors([])
-        if self._ready():
-            for tag, followed in self._engine.locator.tags.items():
-                heard = f"silent:tag:{tag}" not in self._engine.book.open
-                self._retain(self._topics.of("tags", tag), followed.place._asdict() | {"heard": heard})
+    def tick(self, now: Now) -> None:
+        if not self._is_ready(now):
+            return
+        self._send_held(self._urgent_events)
+        if self._summary_is_stale:
+            self._summary_is_stale = not self._retain(self._topics.open_alarms, self._summary())
+        self._send_held(self._other_events)
 
-    def _ready(self) -> bool:
-        if self._link.connected and self._connection != self._link.connections:
-            self._connection = self._link.connections
-            self._retained.clear()
-            self._link.publish(last_will(self._engine.site)[0], b"online", retain=True)
+    def beat(self, now: Now) -> None:
+        """Once a second."""
+        if not self._is_ready(now):
+            return
+        if self._was_overwritten:
             self._introduce()
-        return self._link.connected
+        self._connection.publish(self._topics.bridge_heartbeat, self._run_id)
+        for door, state in self._engine.occupancy(now).items():
+            self._retain(self._topics.of("doors", door), state)
+        self._publish_some_tags()
+
+    def is_own(self, message: Message) -> bool:
+        """For a message on one of `own_topics`. Any thread may ask."""
+        if message.topic == self._topics.bridge_status:
+            return message.payload == ONLINE
+        return self._run_id in message.payload[:100]
+
+    def overwritten(self, topic: str, now: Now) -> None:
+        """Someone else has written to one of this bridge's topics. The next beat puts them all right."""
+        self._was_overwritten = True
+        # The will of this bridge's own last connection can arrive a little after its new one was made.
+        may_be_own_will = now.monotonic_s - self._session_began_s < 2 * KEEPALIVE_S
+        if topic == self._topics.bridge_status and may_be_own_will:
+            return
+        name = self._engine.site.file.name
+        text = f'Another bridge or program is writing to the MQTT topics of "{name}". Give each site its own `name`.'
+        self._engine.health.passing("topics", text, now)
+
+    def _is_ready(self, now: Now) -> bool:
+        session = self._connection.session
+        if session is not None and session != self._session:
+            self._session = session
+            self._session_began_s = now.monotonic_s
+            self._introduce()
+        return session is not None
 
     def _introduce(self) -> None:
-        site, alarms = self._engine.site, self._topics.of("alarms", "open")
-        entities = [
-            (
-                "binary_sensor",
-                "emergency",
-                "Emergency",
-                alarms,
-                "'ON' if value_json.emergencies else 'OFF'",
-                "safety",
-            ),
-            ("binary_sensor", "fault", "Fault", alarms, "'ON' if value_json.faults else 'OFF'", "problem"),
-            *(
-                (
-                    "sensor",
-                    f"tag_{tag}",
-                    site.tag_name(tag),
-                    self._topics.of("tags", tag),
-                    "value_json.room",
-                    None,
-                )
-                for tag in site.file.tags
-            ),
-            *(
-                (
-                    "sensor",
-                    f"door_{door}",
-                    f"Inside {door}",
-                    self._topics.of("doors", door),
-                    "value_json.occupancy",
-                    None,
-                )
-                for door in site.file.doors
-            ),
-        ]
-        device = f"mibes_{site.file.name}"
-        for platform, key, name, topic, template, kind in entities:
-            config = {
-                "name": name,
-                "unique_id": f"{device}_{key}",
-                "state_topic": topic,
-                "json_attributes_topic": topic,
-                "value_template": f"{{{{ {template} }}}}",
-                "availability_topic": last_will(site)[0],
-                "device": {"identifiers": [device], "name": f"MIBES {site.file.name}"},
-            }
-            self._retain(
-                f"homeassistant/{platform}/{device}/{key}/config",
-                config | ({"device_class": kind} if kind else {}),
-            )
+        self._retained.clear()
+        self._summary_is_stale = True
+        self._was_overwritten = not self._connection.publish(self._topics.bridge_status, ONLINE, retain=True)
+        for topic, config in discovery(self._engine.site).items():
+            self._retain(topic, config)
 
-    def _retain(self, topic: str, value: Any) -> None:
-        if self._retained.get(topic) != (payload := json.dumps(value).encode()):
+    def _summary(self) -> dict[str, Any]:
+        ranked = self._engine.alarms.ranked()
+        faults = sum(alarm.kind == "fault" for alarm in ranked)
+        return {
+            "bridge": self._run_id.decode(),
+            "emergencies": len(ranked) - faults,
+            "faults": faults,
+            "alarms": [alarm.as_dict() for alarm in ranked[: len(ranked) - faults + MAX_LISTED_FAULTS]],
+        }
+
+    def _publish_some_tags(self) -> None:
+        tags = self._engine.locator.tags
+        self._unpublished_tags = self._unpublished_tags or list(tags)
+        for tag in self._unpublished_tags[:TAGS_A_BEAT]:
+            if tag in tags:
+                is_heard = not self._engine.health.has_fault(Device("tag", str(tag)), "silent")
+                self._retain(self._topics.of("tags", tag), tags[tag].place._asdict() | {"heard": is_heard})
+        del self._unpublished_tags[:TAGS_A_BEAT]
+
+    def _hold(self, events: deque[Message], topic: str, body: dict[str, Any]) -> None:
+        if len(events) >= MAX_HELD:
+            events.popleft()
+            self.dropped += 1
+        events.append(Message(topic, json.dumps(body).encode()))
+
+    def _send_held(self, events: deque[Message]) -> None:
+        for _ in range(min(len(events), EVENTS_A_TURN)):
+            if not self._connection.publish(events[0].topic, events[0].payload):
+                return
+            events.popleft()
+
+    def _retain(self, topic: str, value: Any) -> bool:
+        """Returns whether the broker has it, or will."""
+        payload = json.dumps(value).encode()
+        if self._retained.get(topic) == payload:
+            return True
+        was_taken = self._connection.publish(topic, payload, retain=True)
+        if was_taken:
             self._retained[topic] = payload
-            self._link.publish(topic, payload, retain=True)
+        return was_taken

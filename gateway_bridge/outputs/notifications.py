@@ -1,75 +1,133 @@
-"""Tell someone else, through apprise, when nobody has acknowledged an alarm."""
+"""Page people about alarms that nobody has acknowledged. Each address has a pager, with a thread of its own."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
-from gateway_bridge.alarms.lifecycle import Alarm, Book
+from gateway_bridge.alarms.lifecycle import OpenAlarms
+from gateway_bridge.alarms.records import Alarm, duration_words
+from gateway_bridge.jobs import Submit
 from gateway_bridge.now import Now
-from mibes.errors import MibesError
+from gateway_bridge.outputs.live_feed import Shown
+from gateway_bridge.supervision import Worker
+from mibes.notify import Address
 from mibes.site import Site
 
-RETRY_S = 10.0
+LOOK_S = 0.1
+FAULTS_A_PAGE = 10
 
 
-class _Target:
-    """Each has a thread of its own, so that a slow one holds up no other."""
-
-    def __init__(self, service: Any) -> None:
-        self.told: set[int] = set()
-        self.failing = False
-        self._service, self._thread = service, ThreadPoolExecutor(1)
-        self._sending: tuple[set[int], Future[Any]] | None = None
-        self._retry_s = 0.0
-
-    def tell(self, title: str, alarms: list[Alarm], now: Now) -> None:
-        if self._sending and self._sending[1].done():
-            (ids, job), self._sending = self._sending, None
-            self.failing = job.exception() is not None or not job.result()
-            self.told |= set() if self.failing else ids
-            self._retry_s = now.monotonic_s + RETRY_S * self.failing
-        self.told &= {alarm.id for alarm in alarms}
-        due = [alarm for alarm in alarms if alarm.id not in self.told]
-        if due and not self._sending and now.monotonic_s >= self._retry_s:
-            lines = [a.text if a.kind == "fault" else f"{a.text} Go to {a.whereabouts}." for a in due]
-            kind = "warning" if due[0].kind == "fault" else "failure"
-            job = self._thread.submit(
-                self._service.notify, "\n".join(lines), title, notify_type=kind, body_format="text"
-            )
-            self._sending = {alarm.id for alarm in due}, job
-
-    def close(self) -> None:
-        self._thread.shutdown(wait=False, cancel_futures=True)
+class Page(NamedTuple):
+    alarms: list[Alarm]
+    body: str
+    urgent: bool
 
 
-class Escalation:
-    def __init__(self, site: Site, book: Book) -> None:
-        self._book, self._title = book, f"MIBES {site.file.name}: nobody has answered"
-        urls = [url.get_secret_value() for url in site.file.alarms.notify]
-        self._targets = [_Target(_service(url, place)) for place, url in enumerate(urls, start=1)]
+class Pager:
+    """An emergency is paged again and again until it is answered, and a fault once."""
 
-    def tick(self, now: Now) -> None:
-        if not self._targets:
+    def __init__(
+        self, site: Site, address: Address, on_paged: Callable[["Pager", list[Alarm]], None]
+    ) -> None:
+        self.address = address
+        self.escalated: list[Shown] = []  # the main loop keeps this up to date
+        self._site_name = site.file.name
+        self._repeat_every_s = site.file.alarms.repeat_every_s
+        self._on_paged = on_paged
+        self._paged_s: dict[int, float] = {}  # by alarm
+
+    def run(self, worker: Worker) -> None:
+        while worker.wait(LOOK_S):
+            now_s = time.monotonic()
+            if page := self.next_page(now_s):
+                self._send(page, now_s)
+            elif self.address.is_failing:
+                # Only a message that arrives can show that the address works again.
+                words = "Earlier pages did not reach this address. It is working again."
+                self.address.send(f"MIBES {self._site_name}", words, urgent=False)
+            if self.address.is_failing:
+                self._wait_to_retry(worker)
+
+    def next_page(self, now_s: float) -> Page | None:
+        escalated = self.escalated
+        still_waiting = {alarm.id for alarm, _ in escalated}
+        self._paged_s = {
+            alarm_id: at_s for alarm_id, at_s in self._paged_s.items() if alarm_id in still_waiting
+        }
+
+        emergencies = [
+            shown for shown in escalated if shown.alarm.kind != "fault" and self._is_due(shown, now_s)
+        ]
+        if emergencies:
+            lines = [self._line_for(shown, now_s) for shown in emergencies]
+            return Page([alarm for alarm, _ in emergencies], "\n".join(lines), urgent=True)
+
+        untold = [alarm for alarm, _ in escalated if alarm.id not in self._paged_s and not alarm.notified]
+        if not untold:
+            return None
+        lines = [fault.text for fault in untold[:FAULTS_A_PAGE]]
+        if len(untold) > FAULTS_A_PAGE:
+            lines.append(f"And {len(untold) - FAULTS_A_PAGE} more faults. See the console.")
+        return Page(untold, "\n".join(lines), urgent=False)
+
+    def _wait_to_retry(self, worker: Worker) -> None:
+        """An emergency that escalates meanwhile does not wait out the back-off of an earlier failure."""
+        known = self._emergency_ids()
+        retry_at_s = time.monotonic() + self.address.retry_after_s
+        while time.monotonic() < retry_at_s and self._emergency_ids() <= known and worker.wait(LOOK_S):
+            pass
+
+    def _emergency_ids(self) -> set[int]:
+        return {alarm.id for alarm, _ in self.escalated if alarm.kind != "fault"}
+
+    def _is_due(self, shown: Shown, now_s: float) -> bool:
+        paged_s = self._paged_s.get(shown.alarm.id)
+        return paged_s is None or now_s - paged_s >= self._repeat_every_s
+
+    def _line_for(self, shown: Shown, now_s: float) -> str:
+        alarm = shown.alarm
+        line = f"{alarm.text} Go to {alarm.whereabouts}."
+        if alarm.id in self._paged_s:
+            line += f" Waiting for {duration_words(now_s - shown.raised_s)}."
+        return line
+
+    def _send(self, page: Page, now_s: float) -> None:
+        title = f"MIBES {self._site_name}: nobody has answered"
+        if self.address.send(title, page.body, urgent=page.urgent):
+            self._paged_s |= {alarm.id: now_s for alarm in page.alarms}
+            self._on_paged(self, page.alarms)
+
+
+class Paging:
+    """The main loop's side of the pagers."""
+
+    def __init__(self, site: Site, addresses: list[Address], alarms: OpenAlarms, submit: Submit) -> None:
+        self.pagers = [Pager(site, address, self._on_paged) for address in addresses]
+        self._alarms = alarms
+        self._submit = submit
+        self._reached: dict[int, set[Pager]] = {}  # by alarm
+
+    def tick(self) -> None:
+        if not self.pagers:
             return
-        due = [alarm for alarm in self._book.ranked() if alarm.state == "escalated" and not alarm.notified]
-        for target in self._targets:
-            target.tell(self._title, due, now)
-        for alarm in due:
-            if all(alarm.id in target.told for target in self._targets):
-                alarm.notified = True
-                self._book.note(alarm, "notified", now)
-        failing = [str(place) for place, target in enumerate(self._targets, start=1) if target.failing]
-        text = f"Escalations are not reaching notify address {' and '.join(failing)}." if failing else None
-        self._book.fault("notify", text, now)
+        waiting = (alarm for alarm in self._alarms.by_key.values() if alarm.state == "escalated")
+        escalated = [Shown(alarm, self._alarms.raised_s(alarm)) for alarm in waiting]
+        self._reached = {alarm.id: self._reached.get(alarm.id, set()) for alarm, _ in escalated}
+        for pager in self.pagers:
+            pager.escalated = escalated
 
-    def close(self) -> None:
-        for target in self._targets:
-            target.close()
+    def _on_paged(self, pager: Pager, alarms: list[Alarm]) -> None:
+        self._submit(partial(self._note_paged, pager, alarms))
 
-
-def _service(url: str, place: int) -> Any:
-    from apprise import Apprise  # large, and most sites that are being tried out have no use for it
-
-    service = Apprise()
-    if not service.add(url):
-        raise MibesError(f"alarms.notify: address {place} is not one that apprise understands.")
-    return service
+    def _note_paged(self, pager: Pager, paged: list[Alarm], now: Now) -> None:
+        for earlier in paged:
+            alarm = self._alarms.by_key.get(earlier.key)
+            if alarm is None or alarm.id != earlier.id:
+                continue
+            reached = self._reached.setdefault(alarm.id, set())
+            reached.add(pager)
+            if alarm.state == "escalated" and len(reached) == len(self.pagers):
+                alarm = replace(alarm, notified=True)
+            self._alarms.note(alarm, "notified", now, detail=pager.address.name)

@@ -1,51 +1,70 @@
-"""List, acknowledge and close alarms, and manage the console's logins."""
+"""List and answer alarms. Every command here works whether or not the bridge runs."""
 
-import getpass
 import json
 import sys
-from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Context, Option, Typer
+from typer import Argument, Context, Option, Typer
 
 from mibes_cli.commands.options import JsonOption, LaterSite, SiteOption, moment_ms
 
+if TYPE_CHECKING:
+    from gateway_bridge.alarms.actions import Action
+    from mibes.site import Site
+
 app = Typer()
-alarms, logins = Typer(), Typer(no_args_is_help=True)
+alarms = Typer()
 app.add_typer(alarms, name="alarms")
-app.add_typer(logins, name="logins", help="Say who may use the console.")
 
 ByOption = Annotated[str, Option(metavar="NAME", help="Who is doing this. It goes in the audit log.")]
+RoomOption = Annotated[str | None, Option(help="Where the resident was found. It becomes a label.")]
+VersionOption = Annotated[
+    int | None, Option("--if-version", help="Do nothing unless the alarm still has this `version`.")
+]
 
 
 @alarms.callback(invoke_without_command=True)
 def list_open(context: Context, site: SiteOption = Path(), as_json: JsonOption = False) -> None:
-    """List the open alarms, whether or not the bridge runs."""
-    from gateway_bridge.alarms.journal import Journal
-    from mibes.site import load_site
+    """List the open alarms, and say if the bridge is down."""
+    from gateway_bridge.alarms.records import local_time
+    from gateway_bridge.cli_channel import list_open_alarms
 
     context.obj = site
     if context.invoked_subcommand:
         return
-    with Journal(load_site(site)) as journal:
-        found = journal.open_alarms()
+    found, warnings = list_open_alarms(_site(context, None))
+    for warning in warnings:
+        print(f"WARNING: {warning}", file=sys.stderr if as_json else sys.stdout)
     if as_json:
-        print(json.dumps([alarm.model_dump() for alarm in found]))
-    elif not found:
+        print(json.dumps([alarm.as_dict() for alarm in found]))
+        return
+    if not found:
         print("No open alarms.")
-    for alarm in [] if as_json else found:
+    for alarm in found:
         where = "" if alarm.kind == "fault" else f" Now in {alarm.whereabouts}."
-        raised = datetime.fromtimestamp(alarm.raised_ms / 1000)
-        print(f"{alarm.id:>5}  {raised:%d %b %H:%M:%S}  {alarm.kind:7}{alarm.state:14}{alarm.text}{where}")
+        print(
+            f"{alarm.id:>5}  {local_time(alarm.raised_ms)}  {alarm.kind:7}{alarm.state:14}{alarm.text}{where}"
+        )
 
 
 @alarms.command("ack", hidden=True)
 @alarms.command()
-def acknowledge(context: Context, alarm: int, by: ByOption, site: LaterSite = None) -> None:
+def acknowledge(
+    context: Context, alarm: int, by: ByOption, version: VersionOption = None, site: LaterSite = None
+) -> None:
     """Say that someone is on the way. The alarm stays open."""
-    _act(site or context.obj, alarm=alarm, by=by)
+    _request(_site(context, site), verb="acknowledge", alarm=alarm, by=by, version=version)
     print(f"Alarm {alarm} is acknowledged.")
+
+
+@alarms.command()
+def unacknowledge(
+    context: Context, alarm: int, by: ByOption, version: VersionOption = None, site: LaterSite = None
+) -> None:
+    """Undo an acknowledgement, so that the alarm sounds again."""
+    _request(_site(context, site), verb="unacknowledge", alarm=alarm, by=by, version=version)
+    print(f"Alarm {alarm} is waiting for an answer.")
 
 
 @alarms.command()
@@ -54,13 +73,38 @@ def close(
     alarm: int,
     by: ByOption,
     outcome: Annotated[str, Option(help="real, false or test.")],
-    room: Annotated[str | None, Option(help="Where the resident was found. It becomes a label.")] = None,
+    room: RoomOption = None,
     note: str = "",
+    version: VersionOption = None,
     site: LaterSite = None,
 ) -> None:
     """Close an alarm, with its outcome."""
-    _act(site or context.obj, alarm=alarm, by=by, outcome=outcome.lower(), room=room, note=note)
+    findings = {"outcome": outcome.lower(), "room": room, "note": note}
+    _request(_site(context, site), verb="close", alarm=alarm, by=by, version=version, **findings)
     print(f"Alarm {alarm} is closed.")
+
+
+@alarms.command()
+def reopen(context: Context, alarm: int, by: ByOption, note: str = "", site: LaterSite = None) -> None:
+    """Open a call again that was closed by mistake."""
+    _request(_site(context, site), verb="reopen", alarm=alarm, by=by, note=note)
+    print(f"Alarm {alarm} is open again.")
+
+
+@alarms.command()
+def note(
+    context: Context,
+    alarm: int,
+    by: ByOption,
+    text: Annotated[str, Argument(help="What to add.")] = "",
+    outcome: Annotated[str | None, Option(help="Correct a closed alarm's outcome.")] = None,
+    room: RoomOption = None,
+    site: LaterSite = None,
+) -> None:
+    """Add to an alarm's record, whether it is open or closed."""
+    findings = {"outcome": outcome and outcome.lower(), "room": room, "note": text}
+    _request(_site(context, site), verb="note", alarm=alarm, by=by, **findings)
+    print(f"Added to the record of alarm {alarm}.")
 
 
 @alarms.command()
@@ -74,62 +118,35 @@ def missed_fall(
 ) -> None:
     """Record a fall that raised no alarm, so that the next training learns from it."""
     from gateway_bridge.alarms.actions import MissedFall
-    from gateway_bridge.main import act_on_alarm
-    from mibes.site import load_site
 
-    loaded = load_site(site or context.obj)
+    loaded = _site(context, site)
     fall = MissedFall.near(loaded, tag, moment_ms(at), by, note)
-    act_on_alarm(loaded, fall)
+    _act(loaded, fall)
     print(f"Recorded as a fall: {fall.words}.")
 
 
 @alarms.command()
 def export(context: Context, site: LaterSite = None) -> None:
     """Print the audit log as CSV."""
-    from gateway_bridge.alarms.journal import Journal
-    from mibes.site import load_site
+    from gateway_bridge.alarms.recall import export_audit
 
-    with Journal(load_site(site or context.obj)) as journal:
-        journal.export(sys.stdout)
+    export_audit(_site(context, site), sys.stdout)
 
 
-def _act(site: Path, **fields: Any) -> None:
+def _site(context: Context, named_later: Path | None) -> "Site":
+    from mibes.last_good import working_site
+
+    return working_site(named_later or context.obj)
+
+
+def _request(site: "Site", **fields: Any) -> None:
     from gateway_bridge.alarms.actions import Request
-    from gateway_bridge.main import act_on_alarm
-    from mibes.site import load_site
 
-    act_on_alarm(load_site(site), Request(**fields))
+    _act(site, Request(**fields))
 
 
-@logins.command("set")
-def set_login(
-    name: str,
-    site: SiteOption = Path(),
-    role: Annotated[str | None, Option(help="staff, the default for a new login, or admin.")] = None,
-    ask: Annotated[bool, Option("--ask", help="Type a password, instead of having one made.")] = False,
-) -> None:
-    """Add a login, or give one a new password and sign it out everywhere."""
-    from gateway_bridge.console.logins import Logins
-    from mibes.site import load_site
+def _act(site: "Site", action: "Action") -> None:
+    from gateway_bridge.cli_channel import act_on_alarm
 
-    password = Logins(load_site(site)).set(name, role, getpass.getpass() if ask else None)
-    print(f"{name} can now sign in" + ("." if ask else f" with the password {password}"))
-
-
-@logins.command()
-def remove(name: str, site: SiteOption = Path()) -> None:
-    """Remove a login, and sign it out everywhere."""
-    from gateway_bridge.console.logins import Logins
-    from mibes.site import load_site
-
-    Logins(load_site(site)).remove(name)
-
-
-@logins.command("list")
-def list_logins(site: SiteOption = Path()) -> None:
-    """Show each login's role."""
-    from gateway_bridge.console.logins import Logins
-    from mibes.site import load_site
-
-    for login in Logins(load_site(site)).read().values():
-        print(f"{login.role:7}{login.name}")
+    if not act_on_alarm(site, action):
+        print("The bridge has done it, and will save it as soon as its disk allows.", file=sys.stderr)

@@ -50,11 +50,11 @@ def provision(
 @app.command()
 def doctor(site: SiteArgument) -> None:
     """Check a site or a kit on this machine, and say how to mend what is wrong."""
-    from mibes.site import load_site
+    from mibes.last_good import working_site
     from mibes_cli.doctor import examine
 
     failed = set()
-    for level, subject, text in examine(load_site(site)):
+    for level, subject, text in examine(working_site(site)):
         print(f"{level:6}{subject:14}{text}", flush=True)
         failed |= {subject} if level == "FAIL" else set()
     if failed:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from mibes.logs import log_in_background
 from mibes_cli.commands.options import SiteOption
 
 app = Typer()
@@ -33,10 +34,9 @@ def bridge(
 ) -> None:
     """Raise alarms, serve the console, and give each zone its own records."""
     from gateway_bridge.main import run_bridge
-    from mibes.site import load_site
     from mibes_cli.processes import stop_on_signals
 
-    run_bridge(load_site(site), serial, stop_on_signals())
+    run_bridge(site, serial, stop_on_signals(), log_in_background())
 
 
 @app.command()
@@ -50,19 +50,21 @@ def node(
     ] = None,
 ) -> None:
     """Keep a zone's records, and train when the server asks."""
-    from mibes.site import load_site
+    from mibes.last_good import working_site
     from mibes_cli.node import nodes_here, run_nodes
     from mibes_cli.processes import stop_on_signals
 
-    loaded = load_site(site)
+    log_in_background()
+    loaded = working_site(site)
     run_nodes(loaded, nodes_here(loaded, name or []), anchor_serial, stop_on_signals())
 
 
 @app.command()
 def server(site: SiteOption = Path()) -> None:
     """Run Flower's SuperLink, and register the site's nodes with it."""
-    from mibes.site import load_site
+    from mibes.last_good import working_site
     from mibes_cli.processes import stop_on_signals
     from mibes_cli.server import run_server
 
-    run_server(load_site(site), stop_on_signals())
+    log_in_background()
+    run_server(working_site(site), stop_on_signals())

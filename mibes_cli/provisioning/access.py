@@ -28,16 +28,17 @@ def rights(site: Site) -> dict[str, Rights]:
     ]
     simulator = topics("simulator/#", "motion/+") if site.file.simulated else []
     logins = {
-        "server": Rights([], topics("models/+", "runs/+")),
+        "server": Rights(topics("bridge/heartbeat"), topics("models/+", "runs/+")),
         "bridge": Rights(
-            topics("nodes/#", "models/+", "runs/+", "motion/+") + simulator,
+            topics("nodes/#", "models/+", "runs/+", "motion/+", "alarms/open", "bridge/#") + simulator,
             topics("zones/#") + outputs + simulator,
         ),
         "viewer": Rights(outputs, []),
         "wearables": Rights([], topics("motion/+")),
     }
     for node in site.layout.nodes:
-        logins[f"node-{node}"] = Rights(topics(f"zones/{node}/#", "models/+"), topics(f"nodes/{node}/#"))
+        reads = topics(f"zones/{node}/#", "models/+", "bridge/heartbeat")
+        logins[f"node-{node}"] = Rights(reads, topics(f"nodes/{node}/#"))
         logins[f"monitor-{node}"] = Rights([], topics(f"zones/{node}/vitals"))
     return logins
 

@@ -10,7 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mibes.errors import MibesError
 from mibes.files import write_atomically
+from mibes.notify import check_addresses
 from mibes.site import Site, load_site
+from mibes.site_file import AlarmsSection
 from mibes_cli.keys import make_missing_keys, node_key
 from mibes_cli.provisioning import access
 from mibes_cli.provisioning.software import software
@@ -65,6 +67,7 @@ def provision(site: Site, out: Path, *, renew: bool = False) -> list[Path]:
     """Keys that exist are kept, and so is whatever a kit has stored by running where it is."""
     if site.file.kit:
         raise MibesError(f"{site.root}: is a kit. Provision the site that it came from.")
+    check_addresses(site.file.alarms)
     make_missing_keys(site, renew=renew)
     kits, shared = kits_of(site), software()
     for name, kit in kits.items():
@@ -105,7 +108,7 @@ def _configuration(site: Site, name: str, kit: Kit) -> dict[str, str]:
 
 
 def _site_file(site: Site, name: str, role: str) -> str:
-    """Only the bridge's copy has residents' names and notification addresses, and none the Wi-Fi password."""
+    """Only the bridge's copy has residents' names, and none has the Wi-Fi password."""
     shared = {
         "version",
         "name",
@@ -119,7 +122,7 @@ def _site_file(site: Site, name: str, role: str) -> str:
     }
     if role == "node":
         shared.add("vitals")
-    keep = shared | ({"bridge", "console", "alarms", "tags"} if role == "bridge" else set())
+    keep = shared | ({"bridge", "console", "tags"} if role == "bridge" else set())
     file: dict[str, Any] = site.file.model_dump(mode="json", include=keep, exclude_none=True) | {"kit": role}
     file["server"].setdefault("host", LOOPBACK)
     file["broker"] = {
@@ -129,14 +132,30 @@ def _site_file(site: Site, name: str, role: str) -> str:
         "password": access.password(site, name),
         "ca_file": "secrets/ca.crt",
     }
-    if role == "bridge":
-        file["alarms"]["notify"] = [url.get_secret_value() for url in site.file.alarms.notify]
-        if not site.file.console.forwarded:
-            file["console"] |= {"tls": True} | ({"host": "0.0.0.0"} if site.file.bridge.host else {})
+    file["alarms"] = _alarms_section(site.file.alarms, role)
+    if role == "bridge" and not site.file.console.forwarded:
+        file["console"] |= {"tls": True} | ({"host": "0.0.0.0"} if site.file.bridge.host else {})
     return (
         "# Written by `mibes provision`. Change the site that it came from, not this copy.\n"
         + tomli_w.dumps(file)
     )
+
+
+def _alarms_section(alarms: AlarmsSection, role: str) -> dict[str, Any]:
+    if role == "bridge":
+        section = alarms.model_dump(exclude={"notify_when_down"}, exclude_none=True)
+        section["notify"] = [url.get_secret_value() for url in alarms.notify]
+        if alarms.heartbeat_url:
+            section["heartbeat_url"] = alarms.heartbeat_url.get_secret_value()
+        return section
+    when_down = alarms.notify_when_down
+    if when_down is None:
+        # Whoever holds a `notify` address may be able to read its pages, and the server may be outside the ward.
+        when_down = alarms.notify if role == "node" else []
+    return {
+        "down_after_s": alarms.down_after_s,
+        "notify_when_down": [url.get_secret_value() for url in when_down],
+    }
 
 
 def _write(folder: Path, contents: dict[str, bytes]) -> None:

@@ -126,6 +126,13 @@ TEST_CASE("a press is repeated until the bridge confirms it, through a reset of 
   CHECK(std::stoi(path.notices()[0][kAge]) >= 500);
 }
 
+TEST_CASE("the age of a press counts from the press, though its tag is still calling") {
+  Path path;
+  path.confirming = false;
+  path.hold(), path.run(81000);
+  CHECK(std::stoi(path.notices().back()[kAge]) == doctest::Approx(81000).epsilon(0.02));
+}
+
 TEST_CASE("when the host reads again after 10 s, the alarm comes first") {
   Path path(60, 2);
   path.host_deaf_ms = 10000, path.rows.clear();

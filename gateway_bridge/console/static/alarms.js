@@ -1,98 +1,124 @@
-import { $, act, draw, duration, make, session } from "./page.js";
+// The Alarms page. A card keeps its place from when it appears, and new ones are added at the end.
+import { Card, isUnanswered, where } from "./card.js";
+import { $, act, ask, duration, make, toast } from "./page.js";
+import { openRecord } from "./record.js";
+import { secondsUntouched } from "./taps.js";
 
-const KINDS = { button: "Call for help", fall: "Possible fall", door: "Left by an exit", vitals: "Urgent vital signs", fault: "Fault" };
-const SOURCES = { model: "Room from the learned model", rule: "Room from the strongest signal" };
+const LINGER_S = 8; // a closed alarm's card stays this long, so that those below it do not jump
+const HANDS_OFF_S = 3;
+const TIDY_AFTER_S = 15;
+const DAY_AND_TIME = { weekday: "short", hour: "2-digit", minute: "2-digit" };
 
-export const where = (alarm) => alarm.room ?? alarm.zone ?? "Place unknown";
+const cards = new Map(); // by the alarm's id
+const goneAt = new Map(); // by id, for the cards whose alarms are no longer open
+const secondsSince = (then) => (performance.now() - then) / 1000;
+let changedAt = 0;
 
-function heading(alarm) {
-  if (alarm.state === "acknowledged") return `✓ ${KINDS[alarm.kind]} · acknowledged by ${alarm.acknowledged_by}`;
-  return `▲ ${KINDS[alarm.kind]}${alarm.state === "escalated" ? " · nobody has answered" : ""}`;
-}
+// `alarms` are the open ones, `closed` the latest closed calls, and `ageSeconds` how old their waits are.
+export function drawAlarms({ alarms, closed, faultCount }, ageSeconds) {
+  const inOrder = [...alarms].sort((a, b) => isUnanswered(b) - isUnanswered(a));
+  for (const alarm of inOrder) showOpen(alarm, ageSeconds);
+  const openIds = new Set(alarms.map((alarm) => alarm.id));
+  for (const [id, card] of cards) {
+    if (!openIds.has(id)) showGone(card, closed.find((alarm) => alarm.id === id));
+  }
+  tidyIfLeftAlone();
 
-function card(alarm, ageSeconds) {
-  const fault = alarm.kind === "fault";
-  const line = (className, text) => text && make("p", { className }, text);
-  const notes = [SOURCES[alarm.located_by], alarm.presses > 1 && `${alarm.presses} times`, alarm.unknown && "Unknown tag or anchor"];
-  const button = (className, text, onclick) => make("button", { className, onclick }, text);
-  return make(
-    "article",
-    { className: `alarm ${alarm.kind} ${alarm.state}`, id: `alarm-${alarm.id}` },
-    make(
-      "div",
-      {},
-      line("kind", heading(alarm)),
-      line("where", !fault && where(alarm)),
-      line("maybe", alarm.runner_up && `or possibly ${alarm.runner_up}`),
-      line("who", alarm.text),
-      line("how", notes.filter(Boolean).join(" · ")),
-    ),
-    make(
-      "div",
-      { className: "side" },
-      make("p", { className: "elapsed", ariaLive: "off" }, duration(alarm.elapsed_s + ageSeconds)),
-      make(
-        "div",
-        { className: "actions" },
-        alarm.state !== "acknowledged" && button("acknowledge", "Acknowledge", () => act(`alarms/${alarm.id}/acknowledge`)),
-        button("close", "Close…", () => askToClose(alarm)),
-      ),
-    ),
-  );
-}
-
-export function drawAlarms(alarms, ageSeconds, stale) {
-  const cards = (faults) => alarms.filter((a) => (a.kind === "fault") === faults).map((a) => card(a, ageSeconds));
-  draw($("#emergencies"), cards(false));
-  draw($("#faults"), cards(true));
-  $("#calm").hidden = stale || $("#emergencies").hasChildNodes();
+  const listedFaults = alarms.filter((alarm) => alarm.kind === "fault").length;
   $("#faults-title").hidden = !$("#faults").hasChildNodes();
+  $("#more-faults").hidden = faultCount <= listedFaults;
+  $("#more-faults button").textContent = `Show all ${faultCount.toLocaleString()} faults`;
+  if (faultCount <= listedFaults) $("#all-faults").replaceChildren();
+  drawClosed(closed.filter((alarm) => !cards.has(alarm.id)));
 }
 
-function askToClose(alarm) {
-  const dialog = $("#closing"), form = $("form", dialog);
-  form.reset();
-  $("h2", form).textContent = alarm.text;
-  $("#found").hidden = alarm.tag === null || alarm.kind === "fault";
-  // No room is chosen in advance, or the model would be taught its own answer.
-  form.room.replaceChildren(new Option("Not sure", ""), ...session.rooms.map((room) => new Option(room, room)));
-  form.person.value = session.name;
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    const answers = Object.fromEntries(new FormData(form));
-    if (await act(`alarms/${alarm.id}/close`, { ...answers, room: answers.room || null })) dialog.close();
+export function forgetAlarms() {
+  for (const card of cards.values()) card.element.remove();
+  cards.clear();
+  goneAt.clear();
+}
+
+export function scrollToUnanswered() {
+  const [first] = unansweredCalls();
+  first?.scrollIntoView({ block: "center" });
+}
+
+function showOpen(alarm, ageSeconds) {
+  if (!cards.has(alarm.id)) {
+    cards.set(alarm.id, new Card(alarm));
+    $(alarm.kind === "fault" ? "#faults" : "#emergencies").append(cards.get(alarm.id).element);
+  }
+  const card = cards.get(alarm.id);
+  if (card.alarm.version !== alarm.version) changedAt = performance.now();
+  goneAt.delete(alarm.id);
+  card.show(alarm);
+  card.showWait(alarm.elapsed_s + ageSeconds);
+}
+
+function showGone(card, asClosed) {
+  const { id, version } = card.alarm;
+  if (!goneAt.has(id)) {
+    goneAt.set(id, performance.now());
+    card.show({ ...card.alarm, state: "closed", version: version + 1 });
+  }
+  if (asClosed) card.show(asClosed);
+  card.showWait(0);
+  const goneSeconds = secondsSince(goneAt.get(id));
+  // On a screen that is never left alone, it goes at last all the same.
+  if (goneSeconds > LINGER_S && (secondsUntouched() > HANDS_OFF_S || goneSeconds > 10 * LINGER_S)) {
+    card.element.remove();
+    cards.delete(id);
+    goneAt.delete(id);
+  }
+}
+
+const unansweredCalls = () => [...document.querySelectorAll("#emergencies :is(.raised, .escalated)")];
+
+// Answered calls must not keep a waiting one off a screen that nobody is using.
+function tidyIfLeftAlone() {
+  if (Math.min(secondsUntouched(), secondsSince(changedAt)) < TIDY_AFTER_S || $("dialog[open]")) return;
+  const waiting = unansweredCalls();
+  const isOutOfSight = (card) => card.getBoundingClientRect().bottom > innerHeight;
+  const areFirst = waiting.every((card, place) => $("#emergencies").children[place] === card);
+  if (areFirst || !waiting.some(isOutOfSight)) return;
+  $("#emergencies").prepend(...waiting);
+  scrollTo(0, 0);
+  changedAt = performance.now();
+}
+
+let drawnClosed = "";
+
+// Rows are made afresh when the list changes, which holds each of them for a moment.
+function drawClosed(closed) {
+  const contents = closed.map(({ id, version }) => `${id}.${version}`).join();
+  if (contents === drawnClosed) return;
+  drawnClosed = contents;
+  $("#closed-calls").hidden = !closed.length;
+  $("#closed-calls ul").replaceChildren(...closed.map(closedRow));
+}
+
+function closedRow(alarm) {
+  const reopen = async () => {
+    if (await act(`alarms/${alarm.id}/reopen`)) toast(`You reopened ${where(alarm)}: ${alarm.text}`);
   };
-  $("#keep-open").onclick = () => dialog.close();
-  dialog.showModal();
-}
-
-function askAboutMissedFall(wearables) {
-  const dialog = $("#missed"), form = $("form", dialog), now = new Date();
-  form.reset();
-  form.tag.replaceChildren(new Option("", ""), ...Object.entries(wearables).map(([tag, name]) => new Option(name, tag)));
-  form.time.value = new Date(now - now.getTimezoneOffset() * 60000).toISOString().slice(0, 16);
-  form.person.value = session.name;
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    const answers = Object.fromEntries(new FormData(form));
-    if (await act("missed-falls", { ...answers, time: new Date(answers.time).toISOString() })) dialog.close();
-  };
-  $("button[type=button]", form).onclick = () => dialog.close();
-  dialog.showModal();
-}
-
-export function drawExtras(ward) {
-  const falls = session.watched.includes("fall"), exits = Object.values(ward.doors).some((door) => door.exit);
-  Object.assign($("#report-fall"), { hidden: !falls, onclick: () => askAboutMissedFall(ward.wearables) });
-  const tags = ward.tags.filter(({ tag }) => ward.simulator.includes(tag));
-  const button = (deed, words) => ({ tag, name }) => make("button", { onclick: () => act(`simulator/${tag}/${deed}`) }, `${words}: ${name}`);
-  const row = (buttons) => buttons.length > 0 && make("p", { className: "row" }, buttons);
-  $("#simulator").hidden = !tags.length;
-  draw(
-    $("#simulator"),
-    make("h3", {}, "Try it: these tags are being played by a program"),
-    row(tags.map(button("press", "Press"))),
-    falls && row(tags.map(button("fall", "Fall"))),
-    exits && row(tags.filter((tag) => tag.at_risk).map(button("leave", "Walk to the exit"))),
+  const when = new Date(alarm.closed_ms ?? alarm.raised_ms).toLocaleString([], DAY_AND_TIME);
+  const ending = `${alarm.found_in ?? where(alarm)}. Closed as ${alarm.outcome} by ${alarm.closed_by}, ${when}.`;
+  return make(
+    "li",
+    { className: "steady" },
+    make("p", {}, alarm.text, " ", make("span", { className: "quiet" }, ending)),
+    make("button", { onclick: reopen }, "Reopen"),
+    make("button", { onclick: () => openRecord(alarm) }, "Note…"),
   );
 }
+
+$("#more-faults button").onclick = async () => {
+  const faults = await ask("faults").catch(() => []);
+  const newest = Math.max(...faults.map((fault) => fault.id));
+  const line = (fault) => make("li", {}, `${fault.text} (${duration(fault.elapsed_s)})`);
+  const acknowledgeAll = () => act("faults/acknowledge", { newest });
+  $("#all-faults").replaceChildren(
+    make("button", { onclick: acknowledgeAll }, "Acknowledge all of these"),
+    make("ul", {}, faults.map(line)),
+  );
+};

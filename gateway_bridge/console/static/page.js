@@ -1,5 +1,7 @@
 // What every page uses. Text only ever enters the document as text nodes.
 
+import { holdCardsUnder } from "./taps.js";
+
 export const $ = (selector, within = document) => within.querySelector(selector);
 export const session = {};
 
@@ -42,26 +44,59 @@ export async function ask(path, body) {
   const answer = await response.json();
   if (response.ok) return answer;
   const message = typeof answer.detail === "string" ? answer.detail : "The bridge refused that.";
-  throw Object.assign(new Error(message), { status: response.status });
+  throw Object.assign(new Error(message), { status: response.status, alarm: answer.alarm });
 }
+
+export const failureWords = (error) => (error.status ? error.message : "That did not reach the bridge. Try again.");
 
 let toastTimer;
 
-function toast(text) {
-  $("#toast").textContent = text;
-  $("#toast").showPopover();
+export function toast(text) {
+  const message = $("#toast");
+  holdCardsUnder(message); // a shorter one may uncover some
+  message.textContent = text;
+  message.hidden = false;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => $("#toast").hidePopover(), 6000);
+  toastTimer = setTimeout(() => {
+    holdCardsUnder(message);
+    message.hidden = true;
+  }, 6000);
 }
 
-// True if it was done. A failure is always shown, and so is an answer in words.
+// The bridge's answer, or false. A failure is always shown, and so is an answer in words.
 export async function act(path, body = {}) {
   try {
     const answer = await ask(path, body);
     if (typeof answer === "string") toast(answer);
-    return true;
+    return answer ?? true;
   } catch (error) {
-    toast(error.status ? error.message : "That did not reach the bridge. Try again.");
+    toast(failureWords(error));
     return false;
   }
+}
+
+// Shows on a form's button that `save` is under way, and keeps the form from being sent twice.
+export async function whileSaving(button, save) {
+  const words = button.textContent;
+  button.textContent = "Saving…";
+  button.disabled = true;
+  try {
+    return await save();
+  } finally {
+    button.textContent = words;
+    button.disabled = false;
+  }
+}
+
+// A sheet is a form that lies over part of the page. It is not modal, so the alarms can still be answered.
+export function openSheet(sheet) {
+  document.querySelectorAll("dialog[open]").forEach(closeSheet);
+  sheet.show();
+  sheet.scrollTop = 0;
+  sheet.onkeydown = (event) => event.key === "Escape" && closeSheet(sheet);
+}
+
+export function closeSheet(sheet) {
+  holdCardsUnder(sheet);
+  sheet.close();
 }

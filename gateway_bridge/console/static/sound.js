@@ -5,17 +5,22 @@ const SOUNDS = {
   fault: { notes: [440], every: 30 },
 };
 
+// Without this, an iPhone whose switch is on silent plays no Web Audio.
+if (navigator.audioSession) navigator.audioSession.type = "playback";
+
 const audio = new AudioContext();
 let last = { name: null, at: 0 };
 
-for (const gesture of ["pointerup", "keydown"]) addEventListener(gesture, () => audio.resume());
+for (const gesture of ["pointerup", "click", "keydown"]) addEventListener(gesture, () => audio.resume());
+// A phone call interrupts the audio, which does not come back by itself.
+document.addEventListener("visibilitychange", () => audio.resume());
 
 // Browsers keep a page silent until someone has touched it.
 export const isBlocked = () => audio.state !== "running";
 
 export function sound(name) {
   const now = performance.now() / 1000;
-  if (!name || isBlocked() || (name === last.name && now - last.at < SOUNDS[name].every)) return;
+  if (isBlocked() || (name === last.name && now - last.at < SOUNDS[name].every)) return;
   last = { name, at: now };
   SOUNDS[name].notes.forEach((frequency, place) => {
     const tone = new OscillatorNode(audio, { frequency, type: "square" });

@@ -2,7 +2,7 @@ import { $, ask, draw, duration, make, table } from "./page.js";
 
 const STATES = {
   ok: "✓ Working", unknown: "– No heartbeat seen", silent: "▲ Silent", deaf: "▲ Hears nothing",
-  battery: "▲ Low battery", stuck: "▲ Button stuck", twin: "▲ Shares its id",
+  battery: "▲ Low battery", stuck: "▲ Button stuck", twin: "▲ Shares its id", storage: "▲ Cannot store",
 };
 
 function person(tag) {

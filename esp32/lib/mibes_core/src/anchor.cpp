@@ -11,7 +11,7 @@ int8_t whole_dbm(int32_t smooth) { return static_cast<int8_t>((smooth - 128) / 2
 
 Anchor::Anchor(const Settings& settings, uint32_t boot, const Saved& saved, Ms now)
     : settings_(settings), boot_(boot), started_at_(now) {
-  for (const Beacon& beacon : saved) presses_.add({{beacon, 0, 0, 0, kUnknownAge}, now, now});
+  for (const Beacon& beacon : saved) presses_.add({{beacon, 0, 0, 0, kUnknownAge}, now});
 }
 
 void Anchor::on_advert(Ms now, Beacon beacon, int rssi_dbm, uint64_t address) {
@@ -43,7 +43,7 @@ void Anchor::owe(Ms now, Heard& heard) {
   Press* press = presses_.find([&](const Press& p) { return same_press(p.entry.beacon, heard.beacon); });
   if (!press && !heard.queued) {
     // If the list is full, the tag's next advert tries again, and its summaries carry the alarm meanwhile.
-    press = presses_.add({{}, now, now});
+    press = presses_.add({{}, now});
     if (!press) return;
     unsaved_ = true;
     repeats_.hurry();
@@ -51,7 +51,6 @@ void Anchor::owe(Ms now, Heard& heard) {
   if (!press) return;
   heard.queued = true;
   press->entry = {heard.beacon, 0, 0, whole_dbm(heard.smooth), 0};
-  press->heard_at = now;
 }
 
 void Anchor::on_reply(View datagram) {
@@ -91,7 +90,7 @@ bool Anchor::next_report(Ms now, uint32_t adverts, Line& line) {
     press.due = false;
     Entry& entry = *report.entries.add(press.entry);
     entry.beacon.flags |= kUnconfirmed;
-    if (entry.age_ms != kUnknownAge) entry.age_ms = since(now, press.heard_at);
+    if (entry.age_ms != kUnknownAge) entry.age_ms = since(now, press.queued_at);
   }
   for (Heard& heard : tags_) {
     if (heard.due && !report.entries.full()) report.entries.add(summarise(now, heard));

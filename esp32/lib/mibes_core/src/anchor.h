@@ -35,7 +35,7 @@ class Anchor {
   };
   struct Press {
     Entry entry;
-    Ms heard_at = 0, queued_at = 0;
+    Ms queued_at = 0;  // when it was first heard, which is what its age counts from
     bool due = false;
   };
 

@@ -1,0 +1,92 @@
+"""An alarm, and a line of the audit log. Neither ever changes, so other threads may be handed them freely."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from pydantic import TypeAdapter
+
+from gateway_bridge.location.place import LocatedBy, Place
+
+Kind = Literal["button", "fall", "door", "vitals", "fault"]
+State = Literal["raised", "escalated", "acknowledged", "closed"]
+Outcome = Literal["real", "false", "test"]
+
+BRIDGE = "bridge"  # who did it, when no person did
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alarm:
+    id: int
+    kind: Kind
+    key: str  # what it is about. Only one alarm is open for a key
+    state: State = "raised"
+    text: str
+    remark: str | None = None  # why it has come back
+    tag: int | None = None
+    unknown: bool = False  # its tag or anchor is not in the site file
+
+    zone: str | None = None
+    room: str | None = None
+    runner_up: str | None = None
+    located_by: LocatedBy | None = None
+    settled_ms: int | None = None  # the source time at which it reached the room that staff were sent to
+
+    presses: int = 1
+    causes: tuple[tuple[str, int], ...] = ()  # for an advisory: the node and the source time of each report
+    reopens: int | None = None  # for a tag that is still calling: the closed call that it belongs to
+
+    raised_ms: int  # the time of the first press, which may be well before its report arrived
+    unanswered_ms: int | None = None  # when it last began to wait for an answer, if later than `raised_ms`
+    notified: bool = False  # every notification address has been told since then
+    acknowledged_by: str | None = None
+    acknowledged_ms: int | None = None
+    closed_by: str | None = None
+    closed_ms: int | None = None
+    outcome: Outcome | None = None
+    found_in: str | None = None  # the room that staff confirmed, where `room` is the bridge's own answer
+    labelled_ms: tuple[int, int] | None = None  # the source times that `found_in` has labelled
+
+    version: int = 1  # rises with each change that could alter what a person decides to do
+    revision: int = 0  # rises with every change, so that the newer of two stored copies is known
+
+    @property
+    def rank(self) -> tuple[bool, bool, int]:
+        return self.kind == "fault", self.state == "acknowledged", self.id
+
+    @property
+    def place(self) -> Place:
+        return Place(self.zone, self.room, self.runner_up, self.located_by)
+
+    @property
+    def whereabouts(self) -> str:
+        room = f"{self.room}, or possibly {self.runner_up}" if self.runner_up else self.room
+        return room or self.zone or "an unknown place"
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+ALARM_JSON = TypeAdapter(Alarm)
+
+
+class Change(NamedTuple):
+    """One line of the audit log, with the alarm as it then stood. An outage of the bridge has no alarm."""
+
+    time_ms: int
+    event: str
+    by: str
+    detail: str
+    alarm: Alarm | None
+
+
+def local_time(time_ms: int) -> str:
+    return f"{datetime.fromtimestamp(time_ms / 1000):%d %b %H:%M:%S}"
+
+
+def duration_words(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    if seconds < 7200:
+        return f"{seconds // 60:.0f} minutes"
+    return f"{seconds // 3600:.0f} hours"

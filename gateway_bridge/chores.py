@@ -1,0 +1,72 @@
+"""Small jobs that touch the disk, and so cannot be done by the main loop."""
+
+import json
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from gateway_bridge.console.sessions import Sessions
+from gateway_bridge.loop import Bridge
+from gateway_bridge.self_check import Parts, SelfCheck
+from gateway_bridge.supervision import Worker
+from mibes.files import files_set_aside, write_atomically
+from mibes.pacing import Every, WritePacer
+from mibes.site import Site
+
+LOOK_S = 0.1
+STATUS_EVERY_S = 5.0
+
+
+def status_path(site: Site) -> Path:
+    return site.state / "bridge.json"
+
+
+def watch_files(bridge: Bridge, parts: Parts, self_check: SelfCheck, worker: Worker) -> None:
+    """Nothing here waits for the disk to finish a write, so it carries on while the disk is slow."""
+    site = bridge.site
+    status_file = _StatusFile(status_path(site))
+    looks = Every(1.0)
+    while worker.wait(LOOK_S):
+        status_file.update(self_check.status())
+        if looks.due():
+            parts.logins.look_for_trouble()
+            kept = [*files_set_aside(site.state), *files_set_aside(site.state / "zones")]
+            if kept:
+                bridge.jobs.submit(partial(bridge.engine.damage.report, [path.name for path in kept]))
+
+
+def save_copies(bridge: Bridge, parts: Parts, sessions: Sessions, worker: Worker) -> None:
+    """Saves the last good settings and who is signed in. A disk that refuses has a fault of its own."""
+    is_last_turn = False
+    while not is_last_turn:
+        is_last_turn = not worker.wait(LOOK_S)
+        with suppress(OSError):
+            # Good settings with no alarm log beside them would mean, at the next start, that the log was lost.
+            if bridge.journal.opened.is_set():
+                parts.startup.files.save()
+                parts.logins.files.save()
+            sessions.save_if_changed()
+
+
+class _StatusFile:
+    """Counts change all the time, so they are written only now and then. A change to a port is written at once."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._pacer = WritePacer(STATUS_EVERY_S)
+        self._latest: dict[str, Any] = {}
+
+    def update(self, status: dict[str, Any]) -> None:
+        now_s = time.monotonic()
+        ports_changed = status["ports"] != self._latest.get("ports")
+        if status != self._latest:
+            self._pacer.changed(now_s)
+        self._latest = status
+        if ports_changed or self._pacer.is_due(now_s):
+            self._pacer.written(now_s)
+            try:
+                write_atomically(self._path, json.dumps(status).encode(), durable=False)
+            except OSError:  # a disk that refuses has a fault of its own
+                self._pacer.changed(now_s)

@@ -1,0 +1,178 @@
+"""Run the room and door models. Each has a thread of its own, so that no model can delay a press."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from gateway_bridge.supervision import Worker
+from mibes.model import Model
+from mibes.pacing import Every
+from mibes.records import MAX_FOLLOWED_TAGS, Window
+from mibes.shelf import ModelWatch
+from mibes.site import Site
+from mibes.tasks.door import features
+from mibes.tasks.door.task import DoorSettings, DoorTask, inputs_of
+from mibes.tasks.room.live import RoomFollower
+from mibes.tracks import LiveTrack, Track
+
+log = logging.getLogger(__name__)
+Answers = TypeVar("Answers", covariant=True)
+
+PAUSE_S = 0.2
+LOOK_FOR_MODEL_S = 0.5
+MAX_BATCH = 500
+MAX_WAITING = 20_000
+
+
+class RoomAnswers(NamedTuple):
+    model: Model | None
+    trouble: str  # why a released model is not in use
+    asked_s: float  # when the newest of the windows arrived
+    rooms: dict[int, tuple[str, str | None]]  # by tag: the room, and any runner-up
+
+
+class DoorEvidence(NamedTuple):
+    door: str
+    tag: int
+    time_ms: int
+    inside_logit: float
+
+
+class DoorAnswers(NamedTuple):
+    settings: DoorSettings | None  # None while the rule answers
+    trouble: str
+    evidence: list[DoorEvidence]
+
+
+class Scorer(Protocol[Answers]):
+    task: str
+
+    def use(self, model: Model | None, trouble: str = "") -> None: ...
+
+    def score(self, windows: Sequence[Window], asked_s: float) -> Answers: ...
+
+
+class RoomScorer:
+    task = "room"
+
+    def __init__(self, site: Site) -> None:
+        self._layout = site.layout
+        self._follower: RoomFollower | None = None
+        self._trouble = ""
+
+    def use(self, model: Model | None, trouble: str = "") -> None:
+        if model and not self._suits(model):
+            self.use(None, "it was made for other anchors or rooms")
+            return
+        self._follower = RoomFollower(model) if model else None
+        self._trouble = trouble
+
+    def score(self, windows: Sequence[Window], asked_s: float) -> RoomAnswers:
+        rooms = {}
+        if self._follower:
+            try:
+                rooms = self._follower.answers([window for window in windows if self._is_usable(window)])
+            except Exception as error:  # whatever a model does, the rule must take over
+                log.exception("The room model failed")
+                self.use(None, f"it failed with {type(error).__name__}")
+        model = self._follower.model if self._follower else None
+        return RoomAnswers(model, self._trouble, asked_s, rooms)
+
+    def _is_usable(self, window: Window) -> bool:
+        return any(self._layout.column(reading.anchor) is not None for reading in window.readings)
+
+    def _suits(self, model: Model) -> bool:
+        trained = model.plan.layout
+        theirs = {anchor.name.casefold() for anchor in trained.anchors}
+        ours = {anchor.name.casefold() for anchor in self._layout.anchors}
+        return (
+            model.plan.task == self.task and theirs == ours and set(trained.rooms) <= set(self._layout.rooms)
+        )
+
+
+class DoorScorer:
+    """The bridge does this itself, as it has every window, and an exit is then watched while a node is away."""
+
+    task = "door"
+
+    def __init__(self, site: Site) -> None:
+        self._layout = site.layout
+        self._model: Model | None = None
+        self._trouble = ""
+        self._tracks: dict[int, LiveTrack] = {}  # the longest silent first
+
+    def use(self, model: Model | None, trouble: str = "") -> None:
+        if model and (model.plan.task != self.task or not DoorTask().suits(model.plan.layout, self._layout)):
+            self.use(None, "it was made for other doors")
+            return
+        self._model = model
+        self._trouble = trouble
+
+    def score(self, windows: Sequence[Window], asked_s: float) -> DoorAnswers:
+        seconds = [(window, past) for window in windows if window.readings for past in self._extend(window)]
+        evidence = []
+        if seconds:
+            pasts = np.stack([past for _, past in seconds], axis=1)
+            for door in self._layout.doors:
+                past = features.sides(pasts, door, self._layout)
+                logits = self._inside_logits(past, door.name)
+                for row in np.flatnonzero(features.judgeable(past)).tolist():
+                    window = seconds[row][0]
+                    evidence.append(DoorEvidence(door.name, window.tag, window.time_ms, logits[row]))
+        settings = self._model.plan.settings if self._model else None
+        return DoorAnswers(settings, self._trouble, evidence)
+
+    def _extend(self, window: Window) -> list[Track]:
+        track = self._tracks.pop(window.tag, None) or LiveTrack(self._layout, features.LOOK_BACK_S)
+        self._tracks[window.tag] = track
+        if len(self._tracks) > MAX_FOLLOWED_TAGS:
+            del self._tracks[next(iter(self._tracks))]
+        return track.add(window, hold_s=features.HOLD_S)
+
+    def _inside_logits(self, past: Track, door: str) -> list[float]:
+        if self._model:
+            plan = self._model.plan
+            try:
+                place = [known.name.casefold() for known in plan.layout.doors].index(door.casefold())
+                logits = self._model.score(inputs_of(past, np.full(past.shape[1], place), plan))
+                return list(np.asarray_chkfinite(logits[:, 1] - logits[:, 0]).tolist())
+            except Exception as error:  # whatever a model does, the rule must take over
+                log.exception("The door model failed")
+                self.use(None, f"it failed with {type(error).__name__}")
+        return list(features.rule_logits(past).tolist())
+
+
+class ScoringQueue(Generic[Answers]):
+    """Takes windows from the main loop, and hands back a scorer's answers. It also takes up each new model."""
+
+    def __init__(self, site: Site, scorer: Scorer[Answers], on_answers: Callable[[Answers], None]) -> None:
+        self.task = scorer.task
+        self.dropped = 0
+        self._scorer = scorer
+        self._models = ModelWatch(site, scorer.task, scorer.use)
+        self._on_answers = on_answers
+        self._answered_s = 0.0
+        self._waiting: deque[tuple[Window, float]] = deque()  # with when each arrived
+
+    def is_catching_up(self, now_s: float) -> bool:
+        """Whether a replay should be slowed. It never is for a model that hangs, as a press may be behind it."""
+        return len(self._waiting) > 4 * MAX_BATCH and now_s - self._answered_s < 1
+
+    def add(self, windows: Sequence[Window], now_s: float) -> None:
+        room_left = MAX_WAITING - len(self._waiting)
+        self._waiting += [(window, now_s) for window in windows[:room_left]]
+        self.dropped += len(windows[room_left:])
+
+    def run(self, worker: Worker) -> None:
+        looks = Every(LOOK_FOR_MODEL_S)
+        while worker.wait(0 if len(self._waiting) >= MAX_BATCH else PAUSE_S):
+            if looks.due():
+                self._models.look()
+            batch = [self._waiting.popleft() for _ in range(min(len(self._waiting), MAX_BATCH))]
+            asked_s = batch[-1][1] if batch else 0.0
+            self._on_answers(self._scorer.score([window for window, _ in batch], asked_s))
+            self._answered_s = time.monotonic()

@@ -1,0 +1,123 @@
+"""What the bridge does with messages from nodes, the server and a simulated ward.
+
+There are two connections. Presses and advisories come on one whose reader never touches the disk. Models and
+long lists come on the other, so that neither their size nor their storing can hold up a press.
+"""
+
+import logging
+import time
+from collections import Counter
+from functools import partial
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from gateway_bridge.alarms.device_faults import Device
+from gateway_bridge.connection import Connection
+from gateway_bridge.loop import Bridge
+from gateway_bridge.now import Now
+from gateway_bridge.outputs.mqtt import last_will, own_topics
+from mibes.advisories import Advisory, NodeHealth, PatientList, Watching
+from mibes.broker import Message
+from mibes.errors import explain
+from mibes.shelf import shelve
+
+log = logging.getLogger(__name__)
+Body = TypeVar("Body", bound=BaseModel)
+
+URGENT_TOPICS = ("nodes/+/health", "nodes/+/anchor", "nodes/+/advisory", "nodes/+/watching")
+BULK_TOPICS = ("nodes/+/patients", "models/+", "runs/+", "simulator/tags")
+
+
+class Messages:
+    def __init__(self, bridge: Bridge) -> None:
+        site = bridge.site
+        urgent_topics = [site.topics.of(topic) for topic in URGENT_TOPICS]
+        if site.file.broker:
+            urgent_topics += own_topics(site)
+        self.urgent = Connection(site, urgent_topics, self._take_urgent, will=last_will(site))
+        self.bulk = Connection(site, [site.topics.of(topic) for topic in BULK_TOPICS], self._take_bulk)
+        self.refused: Counter[str] = Counter()  # by the name of what each should have been
+        # The latest of each, with when it came
+        self.patients: dict[str, tuple[float, PatientList]] = {}  # by node
+        self.simulated_tags: tuple[float, list[int]] = 0.0, []
+
+        self._bridge = bridge
+        self._site = site
+        self._nodes = set(site.layout.nodes)
+        self._submit = bridge.jobs.submit
+        self._dropped_by_node: dict[str, int] = {}
+
+    # On the connections' threads
+
+    def _take_urgent(self, message: Message) -> None:
+        match self._site.topics.parts(message.topic):
+            case ["nodes", node, subject] if node in self._nodes:
+                self._take_from_node(node, subject, message.payload)
+            case ["bridge" | "alarms", _]:
+                announcer = self._bridge.announcer
+                if announcer and not message.from_store and not announcer.is_own(message):
+                    self._submit(partial(announcer.overwritten, message.topic))
+
+    def _take_from_node(self, node: str, subject: str, payload: bytes) -> None:
+        if subject == "anchor":
+            arrived = Now.read()
+            self._submit(lambda _: self._take_relayed(node, payload, arrived))
+        elif subject == "advisory" and (advisory := self._parsed(Advisory, payload, node)):
+            self._submit(partial(self._take_advisory, node, advisory))
+        elif subject == "health" and (health := self._parsed(NodeHealth, payload, node)):
+            self._submit(partial(self._take_health, node, health))
+        elif subject == "watching" and (watching := self._parsed(Watching, payload, node)):
+            self._submit(partial(self._take_watching, node, watching))
+
+    def _take_bulk(self, message: Message) -> None:
+        match self._site.topics.parts(message.topic):
+            case ["nodes", node, "patients"] if node in self._nodes:
+                if patients := self._parsed(PatientList, message.payload, node):
+                    self.patients[node] = time.monotonic(), patients
+            case [("models" | "runs") as word, task]:
+                shelve(self._site, word, task, message.payload)
+            case ["simulator", "tags"]:
+                tags = [int(tag) for tag in message.payload[:400].split() if tag.isdigit()]
+                self.simulated_tags = time.monotonic(), tags
+
+    def _parsed(self, kind: type[Body], payload: bytes, node: str) -> Body | None:
+        try:
+            return kind.model_validate_json(payload)
+        except ValidationError as error:
+            self.refused[kind.__name__] += 1
+            if self.refused[kind.__name__].bit_count() == 1:
+                log.warning("Refused a message from %s: %s", node, explain(error)[:200])
+            return None
+
+    # On the main loop
+
+    def _take_relayed(self, node: str, line: bytes, arrived: Now) -> None:
+        reply = partial(self.urgent.publish, self._site.topics.to_node(node, "anchor"))
+        self._bridge.take(self._bridge.intake.from_relay(line, node, arrived), reply, arrived)
+
+    def _take_advisory(self, node: str, advisory: Advisory, now: Now) -> None:
+        """The node repeats it until it has the receipt."""
+        self._bridge.engine.advisories.take(advisory, node, now)
+        receipt = partial(
+            self.urgent.publish, self._site.topics.to_node(node, "received"), advisory.id.encode()
+        )
+        self._bridge.confirm_once_saved([receipt], now)
+
+    def _take_health(self, node: str, health: NodeHealth, now: Now) -> None:
+        engine = self._bridge.engine
+        device = Device("node", node)
+        engine.health.heard(device, now)
+        engine.damage.report(health.set_aside, now)
+        text = (
+            f"Node {node} cannot store its records, which wait on the bridge. Check that its disk has room."
+        )
+        engine.alarms.fault(f"storage:{device}", text if health.cannot_store else None, now)
+
+    def _take_watching(self, node: str, watching: Watching, now: Now) -> None:
+        engine = self._bridge.engine
+        engine.advisories.watching(watching, node, now)
+        if watching.dropped > self._dropped_by_node.get(node, 0):
+            text = f"Node {node} is dropping motion or vitals that are too large, or come too fast."
+            engine.health.passing(f"dropping:{node}", text, now)
+        self._dropped_by_node[node] = watching.dropped
