@@ -242,6 +242,7 @@ mibes.retention.FIRST_SWEEP_S = mibes.retention.SWEEP_S = 0.2
 """
     bridge = ward.start_bridge()
     ward.port.send(b"".join(b"%d,1,Zone_A,ANCHOR_A,-60,,0\n" % (10 * step) for step in range(4404)))
+    eventually(lambda: ward.status()["windows"] == 4404)
     stop(bridge)
     ward.start_bridge(with_python_patch(tmp_path / "patch", wrong_clock))
     ward.port.send(b"1000,1,Zone_A,ANCHOR_A,-60,,0\n")

@@ -153,6 +153,7 @@ def test_other_damaged_stores_are_rebuilt_and_records_flow_again(ward, name, wor
 
     bridge = ward.start_bridge()
     ward.port.send(rows(range(2000)))
+    eventually(lambda: ward.status()["windows"] == 2000)
     stop(bridge)
     before = len(ward.windows("Zone_A"))
     for leftover in ward.site.state.glob(f"{name}-*"):

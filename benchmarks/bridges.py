@@ -1,0 +1,63 @@
+"""A real bridge for a home of 12 anchors in 4 zones: from this checkout, or from the last release in its history."""
+
+import io
+import socket
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import tomli_w
+
+from mibes.site import Site
+from mibes_cli.new_site import init_site
+from mibes_cli.processes import Child, Children, free_port, is_listening
+from mibes_lab.replay import PseudoPort
+
+RELEASE = "20c7e42"  # 0.2.0
+ANCHORS = {f"ANCHOR_{number:02}": f"Zone_{'ABCD'[number // 3]}" for number in range(12)}  # with their zones
+
+
+class RunningBridge(NamedTuple):
+    site: Site
+    port: PseudoPort
+    pid: int
+
+
+@contextmanager
+def running_bridge(
+    *, released: bool, settings: Mapping[str, object] = {}, env: Mapping[str, str] = {}
+) -> Iterator[RunningBridge]:
+    with tempfile.TemporaryDirectory() as name, PseudoPort() as port, Children() as children:
+        folder = Path(name)
+        site = init_site(folder / "site", tomli_w.dumps({**_home(), **settings}))
+        if released:
+            env = {**env, "PYTHONPATH": str(_released_code(folder / "code"))}
+        options = ("--site", site.root, "--serial", port.path)
+        children.append(Child("mibes", "bridge", *options, log=folder / "log", env=env))
+        children.wait_until(lambda: is_listening(site.file.console.port), "the bridge to start")
+        port.wait_for_reader()
+        yield RunningBridge(site, port, children[0].pid)
+
+
+def _home() -> dict[str, object]:
+    rooms = {anchor: f"Room {number}" for number, anchor in enumerate(ANCHORS, start=1)}
+    return {
+        "bridge": {"udp_port": free_port(socket.SOCK_DGRAM)},
+        "console": {"port": free_port()},
+        "zones": {
+            zone: {"rooms": [rooms[anchor] for anchor in ANCHORS if ANCHORS[anchor] == zone]}
+            for zone in ANCHORS.values()
+        },
+        "anchors": {anchor: {"zone": zone, "room": rooms[anchor]} for anchor, zone in ANCHORS.items()},
+    }
+
+
+def _released_code(folder: Path) -> Path:
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[1])
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+    return folder

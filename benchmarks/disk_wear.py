@@ -1,0 +1,83 @@
+"""What 30 tags make the bridge write in a day, with its four zones' stores on the same disk.
+
+Each tag is heard by 8 of 12 anchors, and changes zone every few minutes. The stores are first filled with an hour,
+which is also what they keep, so that expiry is part of the figure. The baseline is the last release.
+
+Usage: python benchmarks/disk_wear.py [MINUTES]. The default, 12, includes a sweep of old records.
+"""
+
+import random
+import sys
+import time
+
+import psutil
+from bridges import ANCHORS, running_bridge
+from common import finish, target
+
+from mibes.records import Reading, Window, summarise
+from mibes.rows import format_row
+from mibes.seals import with_checksum
+from mibes_lab.live_ward import device_row
+
+TAGS = 30
+HEARD_BY = 8
+SETTLING_S = 75  # until the filling, and the first sweep, have been written
+
+
+def windows_at(second: int, time_ms: int, rng: random.Random) -> list[Window]:
+    names = list(ANCHORS)
+    windows = []
+    for tag in range(TAGS):
+        nearest = (tag + (second + 7 * tag) // 90) % len(names)
+        heard = summarise(
+            Reading(
+                names[(nearest + step) % len(names)],
+                round(rng.gauss(-58 - 5 * step, 1.5), 1),
+                rng.randint(1, 4),
+            )
+            for step in range(HEARD_BY)
+        )
+        anchor, rssi_dbm, _ = heard[0]
+        windows.append(Window(time_ms, tag, ANCHORS[anchor], anchor, rssi_dbm, 0, 0, heard))
+    return windows
+
+
+def live_second(second: int, rng: random.Random) -> bytes:
+    uptime_ms = 1000 * second
+    lines = [device_row(window) for window in windows_at(second, uptime_ms, rng)]
+    lines.append(with_checksum(f"#MG1,{uptime_ms},0,0"))
+    lines += [with_checksum(f"#MH1,{anchor},{second},0") for anchor in ANCHORS]
+    return b"".join(lines)
+
+
+if __name__ == "__main__":
+    measured_s = round(60 * float(sys.argv[1])) if sys.argv[1:] else 720
+    rng = random.Random(0)
+    settings = {"retention_days": 1 / 24}
+    with (
+        running_bridge(released=True, settings=settings) as old,
+        running_bridge(released=False, settings=settings) as new,
+    ):
+        hour_ago_ms = (int(time.time()) - 3600) * 1000
+        for second in range(3600):
+            rows = "".join(map(format_row, windows_at(second, hour_ago_ms + 1000 * second, rng))).encode()
+            for bridge in (old, new):
+                bridge.port.send(rows)
+        began_s = time.monotonic()
+        written = []
+        for second in range(SETTLING_S + measured_s + 1):
+            time.sleep(max(began_s + second - time.monotonic(), 0))
+            if second in (SETTLING_S, SETTLING_S + measured_s):
+                written.append(
+                    [psutil.Process(bridge.pid).io_counters().write_bytes for bridge in (old, new)]
+                )
+            rows = live_second(second, rng)
+            for bridge in (old, new):
+                bridge.port.send(rows)
+    old_gb, new_gb = (
+        (after - before) / 1e9 * 86400 / measured_s for before, after in zip(*written, strict=True)
+    )
+    print(f"The last release writes {old_gb:.1f} GB a day.")
+    target("GB a day", new_gb, at_most=2)
+    target("As a share of the last release's", new_gb / old_gb, at_most=2 / 30)
+    finish()
