@@ -57,7 +57,7 @@ if __name__ == "__main__":
         windows = []
         for node in site.layout.nodes:
             with ZoneStore(site.store(node)) as store:
-                windows += store.own_windows()
+                windows += store.windows.own()
         presses = sum(alarm.presses for alarm in recall(site).open_alarms if alarm.kind == "button")
     old = [window for window in windows if window.time_ms < start_ms + 21.9 * 3_600_000]
     labelled = [w for w in old if w.tag == 0 and start_ms + 60_000 < w.time_ms < start_ms + 710_000]

@@ -37,7 +37,7 @@ def rows(count: int) -> bytes:
 def own_rows(store: Path) -> int:
     try:
         with closing(sqlite3.connect(f"file:{store}?mode=ro", uri=True)) as database:
-            return int(database.execute("SELECT count(*) FROM windows WHERE own").fetchone()[0])
+            return int(database.execute("SELECT total(own) FROM minutes").fetchone()[0])
     except sqlite3.OperationalError:
         return 0
 

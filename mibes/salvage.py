@@ -56,7 +56,8 @@ def repair_if_damaged(
         # Another thread or process may have repaired it while this one waited.
         if not locked or not _is_damaged(path, migrations, is_intact):
             return False
-        with replacement_for(path, migrations, durable=durable) as fresh:
+        # The new file starts in the damaged one's format. Opening it then brings it up to date.
+        with replacement_for(path, migrations[: _likely_format(path, migrations)], durable=durable) as fresh:
             saved = sum(_copy_table(path, fresh, table, is_intact) for table in _columns_by_table(fresh))
     log.error("%s was damaged. It is kept aside, and %d of its rows are in a new file.", path, saved)
     return True
@@ -68,9 +69,8 @@ def readable_rows(path: Path, table: str) -> Iterator[Row]:
     A scan stops at the first damaged page, so the rest of the table is then read from its far end.
     """
     with suppress(*STORAGE_ERRORS), closing(open_read_only(path)) as database:
-        database.execute(
-            "PRAGMA writable_schema = ON"
-        )  # SQLite then reads a truncated file as far as it goes
+        # With this, SQLite reads a truncated file as far as it goes.
+        database.execute("PRAGMA writable_schema = ON")
         key_query = "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk"
         key = [name for (name,) in database.execute(key_query, (table,))] or ["rowid"]
         try:
@@ -105,9 +105,7 @@ def _is_sound(database: sqlite3.Connection, migrations: Migrations, is_intact: R
     version = format_of(database)
     if version < 1 or database.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
         return False
-    with closing(sqlite3.connect(":memory:")) as model:
-        migrate(model, migrations[:version])
-        expected = _columns_by_table(model)
+    expected = _schema_of(migrations[:version])
     found = _columns_by_table(database)
     if any(found.get(table) != columns for table, columns in expected.items()):
         return False
@@ -116,6 +114,25 @@ def _is_sound(database: sqlite3.Connection, migrations: Migrations, is_intact: R
     return all(
         is_intact(table, row) for table in expected for row in rows_of(database, f"SELECT * FROM {table}")
     )
+
+
+def _likely_format(damaged: Path, migrations: Migrations) -> int:
+    """Judged by its tables, as its own version number may be what was damaged."""
+    found: dict[str, list[str]] = {}
+    with suppress(*STORAGE_ERRORS), closing(open_read_only(damaged)) as database:
+        database.execute("PRAGMA writable_schema = ON")
+        found = _columns_by_table(database)
+
+    def tables_in_common(version: int) -> int:
+        return sum(found.get(table) == columns for table, columns in _schema_of(migrations[:version]).items())
+
+    return max(range(len(migrations), 0, -1), key=tables_in_common) if found else len(migrations)
+
+
+def _schema_of(migrations: Migrations) -> dict[str, list[str]]:
+    with closing(sqlite3.connect(":memory:")) as model:
+        migrate(model, migrations)
+        return _columns_by_table(model)
 
 
 def _columns_by_table(database: sqlite3.Connection) -> dict[str, list[str]]:
@@ -131,7 +148,7 @@ def _copy_table(damaged: Path, fresh: sqlite3.Connection, table: str, is_intact:
     for row in readable_rows(damaged, table):
         if is_intact and not is_intact(table, row):
             continue
-        # The damaged file may be in an earlier format, which has fewer columns.
+        # Damage may have changed a column's name.
         names = [name for name in columns if name in row]
         statement = f"REPLACE INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
         with suppress(sqlite3.IntegrityError):

@@ -22,6 +22,8 @@ from playwright.sync_api import expect
 from gateway_bridge.alarms.recall import recall
 from gateway_bridge.cli_channel import bridge_status, list_open_alarms
 from gateway_bridge.console.logins import Logins
+from gateway_bridge.delivery.spool_writer import SpoolWriter
+from gateway_bridge.supervision import Worker
 from mibes.links import open_link
 from mibes.site import load_site
 from mibes.store import ZoneStore
@@ -62,6 +64,16 @@ def eventually(check, timeout_s=30):
         assert time.monotonic() < deadline_s, f"still false after {timeout_s} s"
         time.sleep(0.05)
     return value
+
+
+def spool_windows(site, windows):
+    """As a running bridge would."""
+    writer = SpoolWriter(site)
+    writer.add_windows(windows, now_s=0)
+    worker = Worker("writes the spool", writer.run, stuck_after_s=None)
+    worker.start()
+    worker.finish(time.monotonic() + 60)
+    assert not writer.pending
 
 
 def sign_in(page, ward, name="admin", role="admin"):
@@ -204,7 +216,7 @@ class Ward:
 
     def windows(self, node):
         with ZoneStore(self.site.store(node)) as store:
-            return store.own_windows()
+            return store.windows.own()
 
     def alarms(self, kind="button"):
         """The open ones that are on disk."""

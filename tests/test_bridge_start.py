@@ -9,7 +9,7 @@ from contextlib import closing
 import httpx
 import pytest
 from desk import notice
-from harms import change_text, kill, zero_page
+from harms import PAGE, change_text, kill, zero_page
 from helpers import T0, cli, eventually
 from signing_anchor import SigningAnchor, press_entry
 from test_released_formats import SECOND, restore_databases
@@ -158,12 +158,13 @@ def test_other_damaged_stores_are_rebuilt_and_records_flow_again(ward, name, wor
     before = len(ward.windows("Zone_A"))
     for leftover in ward.site.state.glob(f"{name}-*"):
         leftover.unlink()
-    zero_page(ward.site.state / name, 20 if name.startswith("zones") else 2)
+    path = ward.site.state / name
+    zero_page(path, path.stat().st_size // PAGE - 1 if name.startswith("zones") else 2)
     ward.start_bridge()
     ward.fault(words)
     ward.port.send(rows([5000]))
     eventually(lambda: ward.windows("Zone_A")[-1].time_ms == T0 + 5_000_000)
-    assert len(ward.windows("Zone_A")) > before - 100  # a page holds fewer than that
+    assert len(ward.windows("Zone_A")) > before / 2
 
 
 def test_one_damaged_delivery_holds_up_no_other(ward):

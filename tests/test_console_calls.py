@@ -124,7 +124,9 @@ def test_a_colleagues_tap_moves_nothing(phone, ward, verb, theirs, expected):
 
 def test_a_new_call_neither_scrolls_nor_takes_a_tap(phone, ward):
     phone.locator("#alarm-7").scroll_into_view_if_needed()
-    on_call, on_fault = aim_at(phone, 6), aim_at(phone, 7)
+    on_call = aim_at(phone, 6)
+    fault = phone.locator("#alarm-7").bounding_box()
+    on_fault = fault["x"] + fault["width"] / 2, fault["y"] + 30
     # The new card comes where the fault's was. The page taps, so that the tap is sure to be a moment later.
     phone.evaluate(
         """([x, y]) => new MutationObserver((_, observer) => {

@@ -5,13 +5,12 @@ import csv
 import numpy as np
 import pytest
 from desk import Desk
-from helpers import T0, cli
+from helpers import T0, cli, spool_windows
 
 from client_app.main import app
 from gateway_bridge.delivery.label_import import import_labels
-from gateway_bridge.delivery.spool import Spool
-from gateway_bridge.delivery.spool_writer import Dispatch
 from gateway_bridge.location.doors import Doorways
+from gateway_bridge.location.scoring import DoorScorer
 from mibes.errors import MibesError
 from mibes.examples import Examples
 from mibes.export import export_model
@@ -103,11 +102,12 @@ def test_the_bridge_crosses_where_predict_does_and_the_future_changes_nothing(
     write_recording(tmp_path / "walks", WALKS)
     rows = list(csv.DictReader(cli("predict", door_model, "--data", tmp_path / "walks").stdout.splitlines()))
     doorways, recording = Doorways(exit_ward.site, {}), as_recording(WALKS)
-    doorways.use(Model(door_model))
+    scorer = DoorScorer(exit_ward.site)
+    scorer.use(Model(door_model))
     total = 0
     for walk in recording.walks:
         inside = np.array([row["inside"] for row in rows if row["walk"] == walk.name], int)
-        live = [c for window in walk.windows for c in (doorways.add(window), *doorways.update())[1:]]
+        live = [c for window in walk.windows for c in doorways.take_answers(scorer.score([window], 0))]
         expected = [at for at in crossings.changes(inside) if at > 10]
         assert [(c.time_ms - walk.windows[0].time_ms) // 1000 for c in live] == pytest.approx(expected, abs=2)
         total += len(live)
@@ -116,10 +116,8 @@ def test_the_bridge_crosses_where_predict_does_and_the_future_changes_nothing(
 
 def test_a_doors_node_gets_its_windows_and_labels_wherever_the_tag_is(exit_ward):
     site, recording = exit_ward.site, as_recording(WALKS)
-    walks, dispatch = recording.timeline(T0), Dispatch(site)
-    dispatch.add(window for walk in walks for window in walk.windows)
-    with Spool(site) as spool:
-        dispatch.flush(spool)
+    walks = recording.timeline(T0)
+    spool_windows(site, [window for walk in walks for window in walk.windows])
     import_labels(site, [label for walk in walks for label in walk.labels])
     plan = Plan("door", site.layout, make_settings("door", {}))
 
@@ -182,10 +180,8 @@ def test_a_door_must_name_known_anchors(ward):
 
 
 def test_a_live_run_scores_a_model_in_use_that_was_trained_from_files(exit_ward, door_model):
-    site, dispatch, walks = exit_ward.site, Dispatch(exit_ward.site), as_recording(WALKS).timeline(T0)
-    dispatch.add(window for walk in walks for window in walk.windows)
-    with Spool(site) as spool:
-        dispatch.flush(spool)
+    site, walks = exit_ward.site, as_recording(WALKS).timeline(T0)
+    spool_windows(site, [window for walk in walks for window in walk.windows])
     import_labels(site, [label for walk in walks for label in walk.labels])
     grid = InProcessGrid(app, {node: {"store": str(site.store(node))} for node in site.layout.nodes})
     plan = Plan("door", site.layout, make_settings("door", {"rounds": 1, "steps": 5}), hold_out=("walk-2",))

@@ -69,7 +69,7 @@ def test_the_stores_of_0_2_0(tmp_path):
     with ZoneStore(site.store("Zone_A")) as store:
         assert [(tag, fall) for tag, _, fall in store.clips.judged()] == [(2, True)]
     with ZoneStore(site.store("Zone_B")) as store:
-        assert len(store.between(1, 0, 2**53)) == 100
+        assert len(store.windows.between(1, 0, 2**53)) == 100
         assert [label.walk for label in store.labels()] == ["walk-1"]
     with ZoneStore(site.store("ICU.MICU")) as store:
         assert len(store.patients.stay("sim-1", 1000).hours) == 20

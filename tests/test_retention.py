@@ -15,12 +15,12 @@ def test_routine_windows_expire_but_not_labels_their_lead_up_or_alarms(tmp_path,
     def window(second, status=0):
         return Window(T0 + second * 1000, 1, "Zone_A", "ANCHOR_A", -60, None, status), True
 
-    windows = [window(10, status=1), *map(window, (0, 70, 100, 200, 50_000, 86_400))]
-    label = Label(1, T0 + 99_000, T0 + 101_000, "Lounge", "w")
+    windows = [window(10, status=1), *map(window, (130, 290, 310, 420, 50_000, 86_400))]
+    label = Label(1, T0 + 309_000, T0 + 311_000, "Lounge", "w")
     with ZoneStore(tmp_path / "zone.db") as store:
         store.add(Delivery(id="1", windows=windows, labels=[label]))
         store.expire(0.5, now_ms, monotonic_s=0)
-        assert [(w.time_ms - T0) // 1000 for w in store.own_windows()] == [10, 70, 100, 50_000, 86_400]
+        assert [(w.time_ms - T0) // 1000 for w in store.windows.own()] == [10, 290, 310, 50_000, 86_400]
 
 
 def test_a_jump_of_the_clock_is_believed_only_after_a_whole_retention_period(tmp_path):

@@ -1,11 +1,8 @@
 import numpy as np
 import pytest
-from helpers import T0
+from helpers import T0, spool_windows
 
 from gateway_bridge.delivery.label_import import import_labels
-from gateway_bridge.delivery.senders import LocalCourier
-from gateway_bridge.delivery.spool import Spool
-from gateway_bridge.delivery.spool_writer import SpoolWriter
 from mibes import tracks
 from mibes.plan import Plan
 from mibes.store import ZoneStore
@@ -24,11 +21,7 @@ def plan_for(layout, **options):
 def test_features_from_the_zones_stores_equal_those_from_the_whole_recording(ward):
     recording = as_recording(simulate_walks(seed=5, walks=2, minutes=10, loss=0.6))
     walks, plan = recording.timeline(T0), plan_for(recording.layout)
-    writer = SpoolWriter(ward.site)
-    writer.add_windows((window for walk in walks for window in walk.windows), now_s=0)
-    with Spool(ward.site) as spool:
-        writer._write(spool)
-        LocalCourier(ward.site, spool, ward.site.layout.nodes).deliver()
+    spool_windows(ward.site, [window for walk in walks for window in walk.windows])
     import_labels(ward.site, [label for walk in walks for label in walk.labels])
     whole = task.examples(tracks.as_dataset(recording).whole, plan)
     for place, node in enumerate(plan.layout.nodes):

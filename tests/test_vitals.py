@@ -231,7 +231,7 @@ def test_only_stays_with_an_outcome_are_trained_on_and_outlive_retention(unit):
         unit.hours(range(2), WELL, patient_id=patient, **outcome)
     assert task.examples(task.load(unit.store), unit.model.plan).label.tolist() == [0, 0, 1, 2]
     unit.store.patients.add("d", unit.start_ms, {0: 70}, {}, later_ms := unit.start_ms + 1000 * HOUR_MS)
-    unit.store.expire(3, later_ms, monotonic_s=0)
+    unit.store.patients.expire(3, later_ms)
     assert unit.store.patients.present(0) == ["a", "b", "d"]
 
 

@@ -82,7 +82,7 @@ class DoorTask(Task[DoorSettings, list[Held]]):
         return as_dataset(recording)
 
     def load(self, store: ZoneStore) -> list[Held]:
-        stretches = tracks.labelled_stretches(store.labels(), store.between)
+        stretches = tracks.labelled_stretches(store.labels(), store.windows.between)
         return [Held(stretch, only_doors_of=store.node) for stretch in stretches]
 
     def examples(self, records: list[Held], plan: DoorPlan) -> Examples:

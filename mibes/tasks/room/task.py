@@ -72,7 +72,7 @@ class RoomTask(Task[RoomSettings, list[Stretch]]):
         return tracks.as_dataset(read_recording(paths, packet_loss=packet_loss))
 
     def load(self, store: ZoneStore) -> list[Stretch]:
-        return tracks.labelled_stretches(store.labels(), store.between)
+        return tracks.labelled_stretches(store.labels(), store.windows.between)
 
     def examples(self, records: list[Stretch], plan: RoomPlan) -> Examples:
         rooms = {room.casefold(): place for place, room in enumerate(plan.layout.rooms)}

@@ -95,7 +95,7 @@ class StatusTask(Task[StatusSettings, Rows]):
         )
 
     def load(self, store: ZoneStore) -> Rows:
-        return _by_tag(store.own_windows(LIVE_ROWS))
+        return _by_tag(store.windows.own(LIVE_ROWS))
 
     def examples(self, records: Rows, plan: Plan[StatusSettings]) -> Examples:
         layout = plan.layout
