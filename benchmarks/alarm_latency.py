@@ -16,12 +16,12 @@ from common import finish, target
 from playwright.sync_api import sync_playwright
 
 from gateway_bridge.console.logins import Logins
-from mibes.runs import load_run
-from mibes.seals import with_checksum
-from mibes_cli.live import train_live
-from mibes_cli.local_ward import LocalWard, local_ward
+from mibes.learning.run_record import load_run
+from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
+from mibes.wire.signatures import with_checksum
+from mibes_cli.demo.local_ward import LocalWard, local_ward
+from mibes_cli.flower.train_on_site import train_live
 from mibes_cli.processes import Child, in_background
-from mibes_lab.simulate import as_recording, simulate_walks
 
 PRESSES, PAPER_PRESSES = 300, 10
 # A second feed on the page notes when each alarm arrives, and closes it so that the list stays a ward's size.

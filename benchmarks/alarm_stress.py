@@ -19,7 +19,7 @@ from signing_anchor import SigningAnchor, press_entry, routine_entry
 from slow_disk import SlowDisk
 
 from gateway_bridge.console.logins import Logins
-from mibes.seals import with_checksum
+from mibes.wire.signatures import with_checksum
 from mibes_cli.processes import in_background
 
 PRESSES = 200

@@ -14,12 +14,12 @@ from common import finish, target
 
 from gateway_bridge.alarms.recall import recall
 from gateway_bridge.delivery.label_import import import_labels
-from mibes.records import Label
-from mibes.retention import SWEEP_S
-from mibes.store import ZoneStore
-from mibes_cli.new_site import init_site
+from mibes.core.records import Label
+from mibes.core.retention import SWEEP_S
+from mibes.zone_store.store import ZoneStore
 from mibes_cli.processes import Child, Children
-from mibes_lab.replay import PseudoPort
+from mibes_cli.provisioning.new_site import init_site
+from mibes_lab.replay.radio import PseudoPort
 
 
 def hour_of_rows(start_ms: int, hour: int, tags: int) -> bytes:

@@ -13,11 +13,11 @@ import psutil
 import serial
 from common import finish, target
 
-from mibes.records import Reading, Window, summarise
-from mibes.rows import format_row
-from mibes_cli.new_site import init_site
+from mibes.core.records import Reading, Window, summarise
+from mibes.wire.gateway_row import format_row
 from mibes_cli.processes import Child, Children
-from mibes_lab.replay import PseudoPort
+from mibes_cli.provisioning.new_site import init_site
+from mibes_lab.replay.radio import PseudoPort
 
 TAGS = 200
 

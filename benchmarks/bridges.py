@@ -13,9 +13,9 @@ from typing import NamedTuple
 import tomli_w
 
 from mibes.site import Site
-from mibes_cli.new_site import init_site
 from mibes_cli.processes import Child, Children, free_port, is_listening
-from mibes_lab.replay import PseudoPort
+from mibes_cli.provisioning.new_site import init_site
+from mibes_lab.replay.radio import PseudoPort
 
 RELEASE = "20c7e42"  # 0.2.0
 ANCHORS = {f"ANCHOR_{number:02}": f"Zone_{'ABCD'[number // 3]}" for number in range(12)}  # with their zones

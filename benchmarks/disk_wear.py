@@ -14,10 +14,10 @@ import psutil
 from bridges import ANCHORS, running_bridge
 from common import finish, target
 
-from mibes.records import Reading, Window, summarise
-from mibes.rows import format_row
-from mibes.seals import with_checksum
-from mibes_lab.live_ward import device_row
+from mibes.core.records import Reading, Window, summarise
+from mibes.wire.gateway_row import format_row
+from mibes.wire.signatures import with_checksum
+from mibes_lab.replay.live_ward import device_row
 
 TAGS = 30
 HEARD_BY = 8

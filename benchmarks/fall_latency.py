@@ -9,14 +9,14 @@ import psutil
 from common import finish, target
 
 from gateway_bridge.alarms.recall import recall
-from mibes.links import open_link
-from mibes.motion import MotionMessage
+from mibes.messaging.sqlite_link import open_link
 from mibes.tasks.fall.impacts import AFTER_S
-from mibes_cli.demo import EXTRAS, extra_models
-from mibes_cli.local_ward import local_ward
-from mibes_lab.simulate import as_recording, simulate_walks
-from mibes_lab.ward.floor import WARD_WITH_EXIT
-from mibes_lab.ward.wrist import Wrist
+from mibes.tasks.fall.motion import MotionMessage
+from mibes.tasks.fall.wrist import Wrist
+from mibes.tasks.radio.simulation.floor import WARD_WITH_EXIT
+from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
+from mibes_cli.demo.local_ward import local_ward
+from mibes_cli.demo.run import EXTRAS, extra_models
 from server_app.releases import Releases
 
 WRISTS = 50

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 from common import finish, target
 
-from mibes.examples import Examples
-from mibes.motion import Trial, read_trials
-from mibes.plan import Plan
-from mibes.tasks import get_task, make_settings
-from mibes.tasks.fall.episodes import as_dataset
-from mibes_lab import methods
-from mibes_lab.study.dividing import thinned
-from mibes_lab.workers import cores, worker_pool
+from mibes.learning.examples import Examples
+from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.plan import Plan
+from mibes.tasks.fall.dataset import as_dataset
+from mibes.tasks.fall.motion import Trial, read_trials
+from mibes_lab.federation import baselines as methods
+from mibes_lab.federation.workers import cores, worker_pool
+from mibes_lab.study.folds import thinned
 
 FOLDS = 5
 WEAR = "sphere"

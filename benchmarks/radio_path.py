@@ -16,7 +16,7 @@ from common import finish, target
 from gateway_bridge.alarms.presses import Presses
 from gateway_bridge.intake.lines import Intake
 from gateway_bridge.now import Now
-from mibes_cli.new_site import init_site
+from mibes_cli.provisioning.new_site import init_site
 
 ESP32 = Path(__file__).parents[1] / "esp32"
 PRESSES = 10_000

@@ -12,12 +12,12 @@ from common import finish, target
 from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier
 
-from mibes import tracks
-from mibes.examples import Examples
-from mibes.plan import Plan
-from mibes.tasks import get_task, make_settings
-from mibes_lab.methods import held_out_examples, logits_of, run_in_process
-from mibes_lab.workers import cores, worker_pool
+from mibes.learning.examples import Examples
+from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.plan import Plan
+from mibes.tasks.radio import tracks
+from mibes_lab.federation.baselines import held_out_examples, logits_of, run_in_process
+from mibes_lab.federation.workers import cores, worker_pool
 
 TARGETS = {"sphere-a": 95.6, "sphere-b": 94.0, "flat": 89.0}
 task = get_task("room")

@@ -9,10 +9,10 @@ import tomli_w
 from common import finish, target
 from flwr.cli.build import build_fab_from_files
 
-from mibes_cli.control import Control
-from mibes_cli.live import train_live
-from mibes_cli.local_ward import local_ward
-from mibes_lab.simulate import as_recording, simulate_walks
+from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
+from mibes_cli.demo.local_ward import local_ward
+from mibes_cli.flower.control_api import Control
+from mibes_cli.flower.train_on_site import train_live
 
 ROUNDS = 5
 COMPONENTS = {"serverapp": "tutorial_app:server", "clientapp": "tutorial_app:client"}

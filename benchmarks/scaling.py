@@ -15,16 +15,16 @@ from common import finish, target
 from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Message, MetricRecord, RecordDict
 from flwr.clientapp import ClientApp
 
-from mibes.layout import Anchor, Layout
-from mibes.records import Reading, summarise
-from mibes.settings import Settings
-from mibes.walks import Recording, Walk
-from mibes_cli.live import train_live
-from mibes_cli.local_ward import local_ward
+from mibes.core.layout import Anchor, Layout
+from mibes.core.records import Reading, summarise
+from mibes.core.walks import Recording, Walk
+from mibes.learning.settings import Settings
+from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
+from mibes_cli.demo.local_ward import local_ward
+from mibes_cli.flower.train_on_site import train_live
 from mibes_cli.processes import in_background
-from mibes_lab.grid import InProcessGrid
-from mibes_lab.simulate import as_recording, simulate_walks
-from strategies.zoned import ZonedStrategy
+from mibes_lab.federation.grid import InProcessGrid
+from strategies.strategy import ZonedStrategy
 
 PARAMETERS = 44_801  # the paper's MLP
 

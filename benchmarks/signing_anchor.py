@@ -4,7 +4,7 @@ import socket
 import time
 from collections.abc import Sequence
 
-from mibes import seals
+from mibes.wire import signatures as seals
 
 ENTRIES_A_REPORT = 24
 

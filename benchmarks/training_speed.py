@@ -15,18 +15,18 @@ from common import finish, target
 from sklearn.model_selection import StratifiedKFold
 from torch.utils.data import DataLoader, TensorDataset
 
-from mibes.examples import Examples
-from mibes.moments import combine, moments
-from mibes.network import Network
-from mibes.plan import Plan
-from mibes.tasks import get_task, make_settings
+from mibes.learning.examples import Examples
+from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.plan import Plan
+from mibes.learning.scaling import combine, moments
+from mibes.tasks.radio.simulation.walks import write_paper_log
 from mibes.tasks.status.networks import NETWORKS
-from mibes.training import train_locally
-from mibes_lab.simulate import write_paper_log
+from mibes.training.local_round import train_locally
+from mibes.training.network import Network
 from mibes_lab.study.design import PAPERS_FIVE, Design
-from mibes_lab.study.running import run_study
+from mibes_lab.study.run import run_study
+from strategies.strategy import METHODS
 from strategies.weighting import Counts, node_weights
-from strategies.zoned import METHODS
 
 RECIPE = {"inputs": "paper", "epochs": 12, "rounds": 4}
 task = get_task("status")

@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 import optuna
 
-from mibes.plan import Plan
-from mibes.tasks import get_task, make_settings
-from mibes_lab.methods import held_out_examples, logits_of, run_in_process
+from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.plan import Plan
+from mibes_lab.federation.baselines import held_out_examples, logits_of, run_in_process
+from mibes_lab.federation.workers import cores, worker_pool
 from mibes_lab.tuning.fitness import fitness
 from mibes_lab.tuning.red_deer import Herd, minimise
-from mibes_lab.tuning.running import Tuning, defaults_and_best, tune
-from mibes_lab.workers import cores, worker_pool
+from mibes_lab.tuning.run import Tuning, defaults_and_best, tune
 
 DIMENSIONS = 6
 FUNCTIONS = {

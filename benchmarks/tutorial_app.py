@@ -13,10 +13,10 @@ from flwr.serverapp import Grid, ServerApp
 from flwr.serverapp.strategy import FedAvg
 from torch.utils.data import DataLoader, TensorDataset
 
-from mibes.plan import Plan
-from mibes.store import ZoneStore
-from mibes.tasks import get_task, plan_from_dict
+from mibes.learning.lookup import get_task, plan_from_dict
+from mibes.learning.plan import Plan
 from mibes.tasks.room.networks import mlp
+from mibes.zone_store.store import ZoneStore
 
 client, server, task = ClientApp(), ServerApp(), get_task("room")
 

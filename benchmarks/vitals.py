@@ -18,13 +18,13 @@ import psutil
 from common import finish, target
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from mibes.measures import MEASURES
-from mibes.model import Model
-from mibes.patients import HOUR_MS
-from mibes.store import ZoneStore
-from mibes.tasks import get_task
+from mibes.learning.lookup import get_task
+from mibes.learning.released_model import Model
 from mibes.tasks.vitals import features
 from mibes.tasks.vitals.live import NEEDED_H, score_stays
+from mibes.tasks.vitals.measures import MEASURES
+from mibes.tasks.vitals.store import HOUR_MS
+from mibes.zone_store.store import ZoneStore
 
 task = get_task("vitals")
 

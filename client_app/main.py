@@ -16,15 +16,15 @@ from flwr.clientapp import ClientApp
 from flwr.clientapp.typing import ClientAppCallable
 from flwr.common.constant import ErrorCode
 
-from mibes import messages as keys
-from mibes.errors import MibesError
-from mibes.examples import Examples
-from mibes.model import Model
-from mibes.moments import moments
-from mibes.plan import Plan, stable_hash
-from mibes.store import ZoneStore
-from mibes.tasks import get_task, plan_from_dict
-from mibes.tasks.base import Scorer, Shortage, Task
+from mibes.core.errors import MibesError
+from mibes.learning import flower_keys as keys
+from mibes.learning.examples import Examples
+from mibes.learning.lookup import get_task, plan_from_dict
+from mibes.learning.plan import Plan, stable_hash
+from mibes.learning.released_model import Model
+from mibes.learning.scaling import moments
+from mibes.learning.task import Scorer, Shortage, Task
+from mibes.zone_store.store import ZoneStore
 
 log = logging.getLogger(__name__)
 
@@ -117,8 +117,8 @@ def make_app(source: Source) -> ClientApp:
     def train(message: Message, context: Context) -> Message:
         """Score the model that arrived, then train it. One message does both, as each costs a process."""
         _import_torch()
-        from mibes.network import Network
-        from mibes.training import train_locally
+        from mibes.training.local_round import train_locally
+        from mibes.training.network import Network
 
         work = prepare(message, context)
         model = message.content.array_records[keys.MODEL]
@@ -148,7 +148,7 @@ def make_app(source: Source) -> ClientApp:
 
     def scorer_in(message: Message, plan: Plan[Any]) -> Scorer:
         _import_torch()
-        from mibes.network import Network
+        from mibes.training.network import Network
 
         return Network(plan, message.content.array_records[keys.MODEL][keys.WEIGHTS].numpy()).score
 

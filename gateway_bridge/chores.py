@@ -11,8 +11,8 @@ from gateway_bridge.console.sessions import Sessions
 from gateway_bridge.loop import Bridge
 from gateway_bridge.self_check import Parts, SelfCheck
 from gateway_bridge.supervision import Worker
-from mibes.files import files_set_aside, write_atomically
-from mibes.pacing import Every, WritePacer
+from mibes.core.files import files_set_aside, write_atomically
+from mibes.core.pacing import Every, WritePacer
 from mibes.site import Site
 
 LOOK_S = 0.1

@@ -18,9 +18,9 @@ from gateway_bridge.alarms.actions import Action, Request
 from gateway_bridge.alarms.journal import Journal
 from gateway_bridge.alarms.recall import has_run_before, recall, stored_alarm
 from gateway_bridge.alarms.records import Alarm
-from mibes.database import STORAGE_ERRORS
-from mibes.errors import MibesError
-from mibes.files import folder_lock
+from mibes.core.database import STORAGE_ERRORS
+from mibes.core.errors import MibesError
+from mibes.core.files import folder_lock
 from mibes.site import Site
 
 MAX_QUESTION_BYTES = 16_384

@@ -12,7 +12,7 @@ from gateway_bridge.cli_channel import MAX_QUESTION_BYTES, Answer, Question, soc
 from gateway_bridge.loop import Bridge
 from gateway_bridge.self_check import SelfCheck
 from gateway_bridge.supervision import Worker
-from mibes.errors import MibesError, explain
+from mibes.core.errors import MibesError, explain
 
 LOOK_S = 0.2
 CLIENT_TIMEOUT_S = 2.0

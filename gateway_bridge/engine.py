@@ -19,7 +19,7 @@ from gateway_bridge.location.doors import Crossing, Doorways
 from gateway_bridge.location.rooms import Locator
 from gateway_bridge.location.scoring import DoorAnswers, RoomAnswers
 from gateway_bridge.now import Now
-from mibes.records import Window
+from mibes.core.records import Window
 from mibes.site import Site
 
 RECENT_S = 3.0

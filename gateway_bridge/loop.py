@@ -31,10 +31,10 @@ from gateway_bridge.location.scoring import DoorAnswers, DoorScorer, RoomAnswers
 from gateway_bridge.now import Now
 from gateway_bridge.outputs.live_feed import BEAT_S, Feed
 from gateway_bridge.outputs.mqtt import Announcer
-from mibes.pacing import Every
-from mibes.ports import SerialPort
-from mibes.seals import MARK
+from mibes.core.pacing import Every
 from mibes.site import Site
+from mibes.wire.ports import SerialPort
+from mibes.wire.signatures import MARK
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -26,11 +26,11 @@ from gateway_bridge.outputs.signs_of_life import HeartbeatPinger, tell_systemd
 from gateway_bridge.self_check import Parts, SelfCheck
 from gateway_bridge.startup import Startup
 from gateway_bridge.supervision import Worker
-from mibes.errors import MibesError
-from mibes.files import folder_lock
-from mibes.logs import BackgroundLog
-from mibes.notify import addresses
-from mibes.pacing import Every
+from mibes.core.errors import MibesError
+from mibes.core.files import folder_lock
+from mibes.core.logs import BackgroundLog
+from mibes.core.pacing import Every
+from mibes.messaging.notify import addresses
 
 log = logging.getLogger(__name__)
 

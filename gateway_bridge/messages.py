@@ -17,10 +17,10 @@ from gateway_bridge.connection import Connection
 from gateway_bridge.loop import Bridge
 from gateway_bridge.now import Now
 from gateway_bridge.outputs.mqtt import last_will, own_topics
-from mibes.advisories import Advisory, NodeHealth, PatientList, Watching
-from mibes.broker import Message
-from mibes.errors import explain
-from mibes.shelf import shelve
+from mibes.core.errors import explain
+from mibes.learning.model_sync import shelve
+from mibes.messaging.mqtt_link import Message
+from mibes.messaging.payloads import Advisory, NodeHealth, PatientList, Watching
 
 log = logging.getLogger(__name__)
 Body = TypeVar("Body", bound=BaseModel)

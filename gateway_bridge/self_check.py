@@ -16,9 +16,9 @@ from gateway_bridge.now import Now
 from gateway_bridge.outputs.signs_of_life import HeartbeatPinger
 from gateway_bridge.startup import Startup
 from gateway_bridge.supervision import Worker
-from mibes.logs import BackgroundLog
-from mibes.notify import Address
-from mibes.ports import Port
+from mibes.core.logs import BackgroundLog
+from mibes.messaging.notify import Address
+from mibes.wire.ports import Port
 
 GRACE_S = 10.0  # for a port or the broker to come back
 SLOW_DISK_S = 4.0

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from gateway_bridge.alarms.recall import has_run_before
-from mibes.errors import MibesError
-from mibes.last_good import LastGood
-from mibes.notify import check_addresses
-from mibes.site import Site, read_radio_key, read_site
+from mibes.core.errors import MibesError
+from mibes.messaging.notify import check_addresses
+from mibes.site.folder import Site, read_radio_key, read_site
+from mibes.site.last_good import LastGood
 
 T = TypeVar("T")
 

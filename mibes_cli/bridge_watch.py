@@ -8,10 +8,10 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from gateway_bridge.alarms.records import duration_words
 from gateway_bridge.cli_channel import ask_bridge
-from mibes.broker import BrokerLink, Link
-from mibes.errors import MibesError
-from mibes.files import folder_lock
-from mibes.notify import Address, addresses
+from mibes.core.errors import MibesError
+from mibes.core.files import folder_lock
+from mibes.messaging.mqtt_link import BrokerLink, Link
+from mibes.messaging.notify import Address, addresses
 from mibes.site import Site
 
 log = logging.getLogger(__name__)

@@ -9,13 +9,13 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.table import Column, Table
 
-from mibes.runs import Run
-from mibes.tasks import get_task
-from mibes_lab.pages import figure, heading
-from mibes_lab.results import Findings
+from mibes.learning.lookup import get_task
+from mibes.learning.run_record import Run
+from mibes_lab.reports.formatting import figure, heading
+from mibes_lab.reports.run_report import Findings
 
 if TYPE_CHECKING:
-    from mibes_lab.tuning.running import Tried
+    from mibes_lab.tuning.run import Tried
 
 terminal = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 say = terminal.print

@@ -20,13 +20,13 @@ from gateway_bridge.cli_channel import ask_bridge, bridge_trouble
 from gateway_bridge.console.logins import Logins
 from gateway_bridge.delivery.spool import Spool
 from gateway_bridge.startup import Startup
-from mibes.broker import BrokerLink
-from mibes.errors import MibesError
-from mibes.plan import is_validation_group
+from mibes.core.errors import MibesError
+from mibes.learning.plan import is_validation_group
+from mibes.messaging.mqtt_link import BrokerLink
 from mibes.site import Site, load_site
-from mibes.store import ZoneStore
-from mibes_cli.keys import ca_file, node_key
+from mibes.zone_store.store import ZoneStore
 from mibes_cli.processes import is_listening
+from mibes_cli.provisioning.certificates import ca_file, node_key
 
 SKEW_S = 3.0  # Flower refuses a node that is 5 s ahead
 RENEW_DAYS = 60

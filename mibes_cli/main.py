@@ -10,9 +10,10 @@ from typing import Annotated
 from pydantic import ValidationError
 from typer import Exit, Option, Typer
 
-from mibes.errors import MibesError, explain
+from mibes.core.errors import MibesError, explain
 from mibes_cli import PACKAGES
-from mibes_cli.commands import alarms, deployment, devices, learning, logins, playing, records, roles
+from mibes_cli.commands import alarms, deployment, devices, learning, logins, records, roles
+from mibes_cli.commands import simulation as playing
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for group in (learning, roles, alarms, logins, playing, records, devices, deployment):

@@ -16,7 +16,7 @@ from typing import Self
 
 import psutil
 
-from mibes.errors import MibesError
+from mibes.core.errors import MibesError
 
 GRACE_S = 10.0
 
@@ -35,7 +35,15 @@ class Child:
                 log.parent.mkdir(parents=True, exist_ok=True)
             output = stack.enter_context(log.open("ab")) if log else None
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "mibes.tether", str(os.getpid()), script, *map(str, arguments)],
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "mibes.core.tether",
+                    str(os.getpid()),
+                    script,
+                    *map(str, arguments),
+                ],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

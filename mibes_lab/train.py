@@ -7,15 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mibes.errors import MibesError
-from mibes.model import Model
-from mibes.plan import Plan
-from mibes.runs import Run
-from mibes.settings import Settings
-from mibes.tasks import get_task
-from mibes.tasks.base import Dataset
-from mibes_lab.audit import audit
-from mibes_lab.methods import (
+from mibes.core.errors import MibesError
+from mibes.learning.lookup import get_task
+from mibes.learning.plan import Plan
+from mibes.learning.released_model import Model
+from mibes.learning.run_record import Run
+from mibes.learning.settings import Settings
+from mibes.learning.task import Dataset
+from mibes_lab.federation.baselines import (
     held_out_examples,
     local_logits,
     logits_of,
@@ -23,9 +22,10 @@ from mibes_lab.methods import (
     pooled_logits,
     run_in_process,
 )
-from mibes_lab.results import Result
-from mibes_lab.workers import cores, worker_pool
-from server_app.outputs import recorded_run, save_checkpoint, save_model
+from mibes_lab.federation.workers import cores, worker_pool
+from mibes_lab.reports.leak_audit import audit
+from mibes_lab.reports.run_report import Result
+from server_app.checkpoints import recorded_run, save_checkpoint, save_model
 from server_app.rounds import State
 
 Metrics = dict[str, float]

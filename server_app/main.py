@@ -9,11 +9,17 @@ from typing import Any
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
-from mibes.errors import MibesError
-from mibes.plan import Plan
+from mibes.core.errors import MibesError
+from mibes.learning.lookup import make_settings
+from mibes.learning.plan import Plan
 from mibes.site import load_site
-from mibes.tasks import make_settings
-from server_app.outputs import read_checkpoint, recorded_run, save_checkpoint, save_model, write_checkpoint
+from server_app.checkpoints import (
+    read_checkpoint,
+    recorded_run,
+    save_checkpoint,
+    save_model,
+    write_checkpoint,
+)
 from server_app.releases import Releases, starting_point
 from server_app.rounds import State, federate
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mibes.errors import MibesError
-from mibes.export import weights_in
-from mibes.files import write_atomically
-from mibes.model import FILE_NAME, Model
-from mibes.plan import Plan
-from mibes.runs import Run
-from mibes.shelf import VERSIONS
+from mibes.core.errors import MibesError
+from mibes.core.files import write_atomically
+from mibes.learning.lookup import get_task
+from mibes.learning.model_sync import VERSIONS
+from mibes.learning.plan import Plan
+from mibes.learning.released_model import FILE_NAME, Model
+from mibes.learning.run_record import Run
 from mibes.site import Site
-from mibes.tasks import get_task
+from mibes.training.export import weights_in
 
 WARM_RATE_SHARE = 0.05
 

@@ -12,18 +12,18 @@ from flwr.app import Array, ArrayRecord, ConfigRecord, Message, MessageType
 from flwr.serverapp import Grid
 from numpy.typing import NDArray
 
-from mibes import messages as keys
-from mibes.errors import MibesError, Rejected
-from mibes.moments import combine
-from mibes.network import Network
-from mibes.plan import Plan
-from mibes.runs import Run
-from mibes.tasks import get_task
-from strategies.bounding import CLASS_TIMES, bounded_moments, bounded_totals
+from mibes.core.errors import MibesError, Rejected
+from mibes.learning import flower_keys as keys
+from mibes.learning.lookup import get_task
+from mibes.learning.plan import Plan
+from mibes.learning.run_record import Run
+from mibes.learning.scaling import combine
+from mibes.training.network import Network
+from strategies.outlier_limits import CLASS_TIMES, bounded_moments, bounded_totals
 from strategies.screening import read_class_counts, read_moments, read_tally
-from strategies.stepping import Memory
+from strategies.server_step import Memory
+from strategies.strategy import ZonedStrategy
 from strategies.weighting import class_repeats
-from strategies.zoned import ZonedStrategy
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ import numpy as np
 from flwr.app import Message
 from numpy.typing import NDArray
 
-from mibes import messages as keys
-from mibes.errors import Rejected
+from mibes.core.errors import Rejected
+from mibes.learning import flower_keys as keys
 
 MAX_EXAMPLES = 10**9
 MAX_WEIGHT = 1e6  # far above any trained weight, and far below where a sum could overflow

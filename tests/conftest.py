@@ -8,13 +8,13 @@ from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 from slow_disk import SlowDisk
 
-from mibes.plan import Plan
-from mibes.tasks import get_task, make_settings
-from mibes_cli.demo import extra_models
-from mibes_lab import simulate
-from mibes_lab.methods import run_in_process
-from mibes_lab.ward.floor import WARD_WITH_EXIT
-from server_app.outputs import save_model
+from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.plan import Plan
+from mibes.tasks.radio.simulation import walks as simulate
+from mibes.tasks.radio.simulation.floor import WARD_WITH_EXIT
+from mibes_cli.demo.run import extra_models
+from mibes_lab.federation.baselines import run_in_process
+from server_app.checkpoints import save_model
 
 FLAGS = [
     "--disable-background-networking",

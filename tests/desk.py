@@ -10,9 +10,9 @@ from gateway_bridge.intake.lines import Intake
 from gateway_bridge.intake.sightings import Batch
 from gateway_bridge.location.scoring import DoorScorer, RoomScorer
 from gateway_bridge.now import Now
-from mibes.records import Reading, Window, summarise
-from mibes.seals import with_checksum
-from mibes_lab.live_ward import device_row
+from mibes.core.records import Reading, Window, summarise
+from mibes.wire.signatures import with_checksum
+from mibes_lab.replay.live_ward import device_row
 
 NEAR_A = {"A": -60, "B": -85}
 

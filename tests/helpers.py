@@ -24,13 +24,13 @@ from gateway_bridge.cli_channel import bridge_status, list_open_alarms
 from gateway_bridge.console.logins import Logins
 from gateway_bridge.delivery.spool_writer import SpoolWriter
 from gateway_bridge.supervision import Worker
-from mibes.links import open_link
+from mibes.messaging.sqlite_link import open_link
 from mibes.site import load_site
-from mibes.store import ZoneStore
+from mibes.zone_store.store import ZoneStore
 from mibes_cli import processes
-from mibes_cli.new_site import init_site
 from mibes_cli.processes import Child, free_port, is_listening
-from mibes_lab.replay import PseudoPort, play, windows_of
+from mibes_cli.provisioning.new_site import init_site
+from mibes_lab.replay.radio import PseudoPort, play, windows_of
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -97,7 +97,7 @@ def marked_processes(mark):
 
 def site_file():
     return tomllib.loads(
-        files("mibes_cli").joinpath("templates/site.toml").read_text().replace("NEW-UUID", UUID)
+        files("mibes_cli.provisioning").joinpath("templates/site.toml").read_text().replace("NEW-UUID", UUID)
     )
 
 

@@ -8,10 +8,10 @@ from helpers import T0
 from gateway_bridge.alarms.actions import MissedFall
 from gateway_bridge.delivery.motion import MotionRouter
 from gateway_bridge.location.place import Place
-from mibes.advisories import Advisory, Watching
-from mibes.errors import MibesError, Rejected
-from mibes.motion import MotionMessage
-from mibes_lab.ward.floor import WARD
+from mibes.core.errors import MibesError, Rejected
+from mibes.messaging.payloads import Advisory, Watching
+from mibes.tasks.fall.motion import MotionMessage
+from mibes.tasks.radio.simulation.floor import WARD
 
 A, B = Place("Zone_A", "Bathroom"), Place("Zone_B", "Lounge")
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mibes.moments import combine, moments
-from strategies.stepping import Memory, step
+from mibes.learning.scaling import combine, moments
+from strategies.server_step import Memory, step
 from strategies.weighting import Counts, Weighting, class_repeats, node_weights
 
 # Severe shares 0.05, 0.4 and 0.9; size shares 0.625, 0.28125 and 0.09375.

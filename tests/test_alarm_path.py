@@ -16,7 +16,7 @@ from helpers import T0, Ward, cli, eventually
 from signing_anchor import SigningAnchor, press_entry, routine_entry
 
 from gateway_bridge.console.logins import Logins
-from mibes.seals import with_checksum
+from mibes.wire.signatures import with_checksum
 from mibes_cli.processes import stop
 
 
@@ -66,7 +66,7 @@ def test_a_paused_terminal_holds_up_neither_a_press_nor_a_stop(ward):
 
 
 def test_a_model_that_hangs_delays_nothing_and_the_rule_answers(ward, room_model, tmp_path):
-    hang = "import time, mibes.model; mibes.model.Model.score = lambda *_: time.sleep(600)"
+    hang = "import time, mibes.learning.released_model as m; m.Model.score = lambda *_: time.sleep(600)"
     ward.change(simulated=True)
     cli("models", "add", room_model, "--site", ward.root)
     ward.start_bridge(with_python_patch(tmp_path / "patch", hang))
@@ -148,7 +148,7 @@ def test_every_one_of_two_thousand_silent_tags_is_a_fault_and_so_are_more_than_t
         ("gateway_bridge.alarms.journal:Journal.save", "writes the alarm log"),
         ("gateway_bridge.console.logins:Logins.look_for_trouble", "watches files"),
         ("gateway_bridge.loop:Bridge._on_serial", "reads the serial port"),
-        ("mibes.links:FileLink._read_after", "takes in models"),
+        ("mibes.messaging.sqlite_link:FileLink._read_after", "takes in models"),
     ],
 )
 def test_a_thread_that_dies_is_a_fault_and_is_started_again(ward, tmp_path, victim, purpose):
@@ -235,10 +235,10 @@ def test_one_garbled_stamp_costs_one_row(ward):
 
 def test_a_clock_that_is_a_month_ahead_deletes_nothing(ward, tmp_path):
     wrong_clock = """
-import time, mibes.retention
+import time, mibes.core.retention
 true_time = time.time
 time.time = lambda: true_time() + 30 * 86400
-mibes.retention.FIRST_SWEEP_S = mibes.retention.SWEEP_S = 0.2
+mibes.core.retention.FIRST_SWEEP_S = mibes.core.retention.SWEEP_S = 0.2
 """
     bridge = ward.start_bridge()
     ward.port.send(b"".join(b"%d,1,Zone_A,ANCHOR_A,-60,,0\n" % (10 * step) for step in range(4404)))

@@ -6,8 +6,8 @@ import pytest
 from desk import Desk, notice
 
 from gateway_bridge.intake.sightings import LOW_BATTERY, STUCK, TWIN
-from mibes import seals
-from mibes.errors import MibesError
+from mibes.core.errors import MibesError
+from mibes.wire import signatures as seals
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ from helpers import T0, cli, eventually
 from gateway_bridge.alarms.actions import Overtaken
 from gateway_bridge.alarms.lifecycle import REMEMBERED_CLOSED
 from gateway_bridge.intake.sightings import LOW_BATTERY
-from mibes.advisories import Advisory
-from mibes.deliveries import Delivery
-from mibes.errors import MibesError
-from mibes.store import ZoneStore
+from mibes.core.errors import MibesError
+from mibes.messaging.deliveries import Delivery
+from mibes.messaging.payloads import Advisory
+from mibes.zone_store.store import ZoneStore
 from mibes_cli.processes import stop
 
 

@@ -6,8 +6,8 @@ import signal
 from helpers import T0, cli, eventually
 from paho.mqtt import publish
 
-from mibes.records import Reading, Window
-from mibes.rows import format_row
+from mibes.core.records import Reading, Window
+from mibes.wire.gateway_row import format_row
 from mibes_cli.processes import stop
 
 

@@ -17,7 +17,7 @@ from test_released_formats import SECOND, restore_databases
 from gateway_bridge.alarms.recall import recall
 from gateway_bridge.console.logins import Logins
 from gateway_bridge.delivery.spool import Spool
-from mibes.records import Window
+from mibes.core.records import Window
 from mibes_cli.processes import stop
 
 DAMAGE = {

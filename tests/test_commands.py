@@ -8,11 +8,11 @@ import tomllib
 import pytest
 from helpers import ROOT, cli
 
-from mibes.errors import MibesError
+from mibes.core.errors import MibesError
 from mibes.site import load_site
-from mibes.store import ZoneStore
-from mibes_cli.control import APP
-from mibes_lab.ward.floor import WARD
+from mibes.tasks.radio.simulation.floor import WARD
+from mibes.zone_store.store import ZoneStore
+from mibes_cli.flower.control_api import APP
 
 HOSTILE = "=<script>$x$"
 

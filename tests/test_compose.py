@@ -9,7 +9,7 @@ import yaml
 from helpers import ROOT, eventually, program
 from hosts import Network
 
-from mibes.runs import load_run
+from mibes.learning.run_record import load_run
 
 
 def resolved(*overrides):

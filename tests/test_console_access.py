@@ -6,7 +6,7 @@ import pytest
 from helpers import cli, eventually
 
 from gateway_bridge.console.logins import Logins
-from mibes.errors import MibesError
+from mibes.core.errors import MibesError
 from mibes_cli.processes import stop
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from helpers import T0, cli, eventually, sign_in
 from playwright.sync_api import expect
 
-from mibes.rows import format_row
+from mibes.tasks.radio.simulation.residents import Resident
+from mibes.wire.gateway_row import format_row
 from mibes_cli.processes import is_listening, stop
-from mibes_lab.ward.residents import Resident
 
 
 def test_a_press_appears_sounds_is_acknowledged_and_is_closed(page, ward):

@@ -15,7 +15,7 @@ from helpers import cli, eventually, sign_in
 from playwright.sync_api import expect
 
 from gateway_bridge.console.logins import Logins
-from mibes.seals import with_checksum
+from mibes.wire.signatures import with_checksum
 
 PHONE = {"width": 390, "height": 664}  # what an iPhone leaves for the page
 NAMES = ["Ada", "Bertram Featherstonehaugh", "Cora", "Dev", "Edith", "Farouk", "Greta"]

@@ -14,11 +14,11 @@ from helpers import BIN, ROOT, Ward, cli, eventually
 from hosts import Network
 
 from gateway_bridge.alarms.recall import recall
-from mibes.runs import load_run
+from mibes.learning.run_record import load_run
 from mibes.site import load_site
-from mibes_cli.history import feed_simulated_history
+from mibes_cli.demo.preload import feed_simulated_history
 from mibes_cli.provisioning.kits import MIBES
-from mibes_lab.replay import PseudoPort
+from mibes_lab.replay.radio import PseudoPort
 
 NODES = ("node-Zone_A", "node-Zone_B", "node-Zone_C")
 ROUNDS = 7
@@ -189,8 +189,9 @@ def test_a_node_cannot_run_code_or_register_a_key(deployed, tmp_path):
 def subscriber(deployed, host, seconds):
     """Prints the topics that this kit's login is given, when it asks for all."""
     script = f"""
-import time, pathlib, mibes.broker, mibes.site
-with mibes.broker.BrokerLink(mibes.site.load_site(pathlib.Path()), ["#", "mibes/ward/zones/Zone_B/inbox"]) as link:
+import time, pathlib, mibes.site
+from mibes.messaging.mqtt_link import BrokerLink
+with BrokerLink(mibes.site.load_site(pathlib.Path()), ["#", "mibes/ward/zones/Zone_B/inbox"]) as link:
     end = time.monotonic() + {seconds}
     while time.monotonic() < end:
         link.publish("mibes/ward/models/status", b"forged", retain=True)

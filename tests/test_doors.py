@@ -11,21 +11,21 @@ from client_app.main import app
 from gateway_bridge.delivery.label_import import import_labels
 from gateway_bridge.location.doors import Doorways
 from gateway_bridge.location.scoring import DoorScorer
-from mibes.errors import MibesError
-from mibes.examples import Examples
-from mibes.export import export_model
-from mibes.model import Model
-from mibes.network import Network
-from mibes.plan import Plan
-from mibes.runs import Run
-from mibes.store import ZoneStore
-from mibes.tasks import get_task, make_settings
-from mibes.tasks.door import crossings
-from mibes.tasks.door.records import Held, as_dataset
-from mibes.tracks import Stretch
-from mibes_lab.grid import InProcessGrid
-from mibes_lab.simulate import as_recording, simulate_walks, write_recording
-from mibes_lab.ward.floor import WARD_WITH_EXIT
+from mibes.core.errors import MibesError
+from mibes.learning.examples import Examples
+from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.plan import Plan
+from mibes.learning.released_model import Model
+from mibes.learning.run_record import Run
+from mibes.tasks.door import scoring as crossings
+from mibes.tasks.door.dataset import Held, as_dataset
+from mibes.tasks.radio.simulation.floor import WARD_WITH_EXIT
+from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks, write_recording
+from mibes.tasks.radio.tracks import Stretch
+from mibes.training.export import export_model
+from mibes.training.network import Network
+from mibes.zone_store.store import ZoneStore
+from mibes_lab.federation.grid import InProcessGrid
 from server_app.rounds import federate
 
 task = get_task("door")

@@ -12,9 +12,9 @@ import pytest
 from helpers import T0, cli, eventually, sign_in
 from playwright.sync_api import expect
 
-from mibes.motion import read_trials, strength_g
-from mibes.runs import load_run
-from mibes.store import ZoneStore
+from mibes.learning.run_record import load_run
+from mibes.tasks.fall.motion import read_trials, strength_g
+from mibes.zone_store.store import ZoneStore
 from mibes_cli.processes import is_listening, stop
 
 

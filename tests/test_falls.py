@@ -9,18 +9,19 @@ from helpers import T0, cli
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mibes.deliveries import Delivery
-from mibes.errors import MibesError
-from mibes.model import Model
-from mibes.motion import Trial, TrialLabel, read_trials
-from mibes.network import Network
-from mibes.plan import Plan
-from mibes.records import Verdict
-from mibes.store import ZoneStore
-from mibes.tasks import get_task, make_settings
-from mibes.tasks.fall import episodes, impacts, scoring
+from mibes.core.errors import MibesError
+from mibes.core.records import Verdict
+from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.plan import Plan
+from mibes.learning.released_model import Model
+from mibes.messaging.deliveries import Delivery
+from mibes.tasks.fall import dataset as episodes
+from mibes.tasks.fall import impacts, scoring
 from mibes.tasks.fall.live import Streams, is_fall
-from mibes_lab.simulate_falls import simulate_trials, write_trials
+from mibes.tasks.fall.motion import Trial, TrialLabel, read_trials
+from mibes.tasks.fall.simulation import simulate_trials, write_trials
+from mibes.training.network import Network
+from mibes.zone_store.store import ZoneStore
 from server_app.releases import starting_point
 
 task = get_task("fall")

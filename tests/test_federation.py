@@ -8,13 +8,13 @@ import pytest
 from flwr.app import Array, ArrayRecord, ConfigRecord
 
 from client_app.main import holding, make_app
-from mibes import tracks
-from mibes.errors import MibesError
-from mibes.plan import Plan, is_validation_group
-from mibes.runs import Run
-from mibes.tasks import get_task, make_settings
-from mibes_lab.grid import InProcessGrid
-from mibes_lab.simulate import as_recording, simulate_walks, write_gateway_log
+from mibes.core.errors import MibesError
+from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.plan import Plan, is_validation_group
+from mibes.learning.run_record import Run
+from mibes.tasks.radio import tracks
+from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks, write_gateway_log
+from mibes_lab.federation.grid import InProcessGrid
 from server_app.rounds import federate
 
 TAGS = (40321, 40322, 51007)

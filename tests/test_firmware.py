@@ -14,7 +14,7 @@ import pytest
 from helpers import ROOT, UUID, cli, eventually, need, program
 
 from mibes_cli.processes import free_port, stop
-from mibes_lab.replay import PseudoPort
+from mibes_lab.replay.radio import PseudoPort
 
 ANCHORS = {"ANCHOR_A": -85, "ANCHOR_B": -55, "ANCHOR_C": -90}
 

@@ -12,9 +12,9 @@ from gateway_bridge.intake.lines import Intake
 from gateway_bridge.intake.shedding import Shedder
 from gateway_bridge.intake.source_clock import SourceClock
 from gateway_bridge.now import Now
-from mibes.records import Reading, Window, summarise
-from mibes.rows import MAX_REPORTS_A_SECOND, format_row
-from mibes.site_file import SiteFile
+from mibes.core.records import Reading, Window, summarise
+from mibes.site.schema import SiteFile
+from mibes.wire.gateway_row import MAX_REPORTS_A_SECOND, format_row
 
 NOW = Now(100.0, T0 / 1000)
 UNSIGNED = {"anchors": {"ANCHOR_A": {"unsigned": True}, "ANCHOR_B": {"unsigned": True}}}

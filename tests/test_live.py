@@ -11,14 +11,14 @@ import pytest
 from helpers import BIN, ROOT, cli, eventually, marked_processes
 from safetensors.numpy import load_file
 
-from mibes import tracks
-from mibes.plan import Plan
-from mibes.runs import load_run
-from mibes.tasks import make_settings
+from mibes.learning.lookup import make_settings
+from mibes.learning.plan import Plan
+from mibes.learning.run_record import load_run
+from mibes.tasks.radio import tracks
+from mibes.tasks.radio.simulation.floor import WARD_WITH_EXIT
+from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
 from mibes_cli.processes import Child, free_port, is_listening
-from mibes_lab.methods import run_in_process
-from mibes_lab.simulate import as_recording, simulate_walks
-from mibes_lab.ward.floor import WARD_WITH_EXIT
+from mibes_lab.federation.baselines import run_in_process
 
 
 @pytest.fixture(scope="module")

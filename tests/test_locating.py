@@ -5,13 +5,13 @@ import random
 import pytest
 from desk import Desk, notice
 
-from mibes.model import Model
-from mibes.recording import walks_for
-from mibes.shelf import ModelWatch
-from mibes.tasks import get_task
+from mibes.learning.lookup import get_task
+from mibes.learning.model_sync import ModelWatch
+from mibes.learning.released_model import Model
+from mibes.readers.recording import walks_for
+from mibes.tasks.radio.simulation import walks as simulate
+from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
 from mibes.tasks.room.live import RoomFollower
-from mibes_lab import simulate
-from mibes_lab.simulate import as_recording, simulate_walks
 
 
 @pytest.fixture

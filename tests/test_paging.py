@@ -55,7 +55,7 @@ def test_a_failing_address_is_tried_ever_more_slowly_and_its_fault_clears_with_n
     receiver.manner = "refusing"
     ward.change(alarms={"notify": [f"json://{receiver.host}"], "escalate_after_s": 0.1})
     ward.start_bridge(
-        with_python_patch(tmp_path / "patch", "import mibes.notify as n; n.FIRST_RETRY_S = 0.4")
+        with_python_patch(tmp_path / "patch", "import mibes.messaging.notify as n; n.FIRST_RETRY_S = 0.4")
     )
     ward.port.send(notice(7, 1))
     ward.fault("Escalations are not reaching notify address 1")
@@ -71,7 +71,7 @@ def test_a_receiver_that_drips_is_given_up_on_and_does_not_block_a_stop(ward, re
     receiver.manner = "dripping"
     ward.change(alarms={"notify": [f"json://{receiver.host}"], "escalate_after_s": 0.1})
     bridge = ward.start_bridge(
-        with_python_patch(tmp_path / "patch", "import mibes.notify as n; n.DEADLINE_S = 2")
+        with_python_patch(tmp_path / "patch", "import mibes.messaging.notify as n; n.DEADLINE_S = 2")
     )
     ward.port.send(notice(7, 1))
     ward.fault("Escalations are not reaching")

@@ -4,7 +4,8 @@ import sys
 import pytest
 from helpers import BIN, cli, program
 
-from mibes_cli import doctor, keys
+from mibes_cli import doctor
+from mibes_cli.provisioning import certificates as keys
 from mibes_cli.provisioning.kits import MIBES
 
 
@@ -105,7 +106,11 @@ def test_the_kits_wheel_installs_with_its_pages_and_templates(kits, tmp_path):
         ],
         check=True,
     )
-    for path in ("bin/mibes", "gateway_bridge/console/static/index.html", "mibes_lab/templates/run.html"):
+    for path in (
+        "bin/mibes",
+        "gateway_bridge/console/static/index.html",
+        "mibes_lab/reports/templates/run.html",
+    ):
         assert (tmp_path / "to" / path).exists()
 
 

@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
-from mibes.errors import MibesError
-from mibes.recording import read_recording, walks_for
-from mibes.records import Reading
+from mibes.core.errors import MibesError
+from mibes.core.records import Reading
+from mibes.readers.recording import read_recording, walks_for
 
 FILES = {
     "packets": "walk,time_s,tag,anchor,rssi\n"

@@ -18,15 +18,15 @@ from helpers import cli, eventually
 from gateway_bridge.alarms.recall import recall
 from gateway_bridge.console.logins import Logins
 from gateway_bridge.delivery.spool import Spool
-from mibes.deliveries import Delivery
-from mibes.model import Model
-from mibes.network import Network
-from mibes.runs import load_run
+from mibes.learning.lookup import make_settings
+from mibes.learning.released_model import Model
+from mibes.learning.run_record import load_run
+from mibes.messaging.deliveries import Delivery
 from mibes.site import load_site
-from mibes.store import ZoneStore
-from mibes.tasks import make_settings
+from mibes.training.network import Network
+from mibes.zone_store.store import ZoneStore
 from mibes_cli.commands.options import saved_settings
-from server_app.outputs import read_checkpoint
+from server_app.checkpoints import read_checkpoint
 
 FIRST = Path(__file__).with_name("released") / "0.1.0"
 SECOND = Path(__file__).with_name("released") / "0.2.0"

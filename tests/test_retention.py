@@ -3,11 +3,11 @@
 import pytest
 from helpers import T0
 
-from mibes.deliveries import Delivery
-from mibes.pacing import EARLY_WRITES, WritePacer
-from mibes.records import Label, Window
-from mibes.retention import DAY_MS, believed_time_ms
-from mibes.store import ZoneStore
+from mibes.core.pacing import EARLY_WRITES, WritePacer
+from mibes.core.records import Label, Window
+from mibes.core.retention import DAY_MS, believed_time_ms
+from mibes.messaging.deliveries import Delivery
+from mibes.zone_store.store import ZoneStore
 
 
 @pytest.mark.parametrize("now_ms", [T0 + DAY_MS, 10**14])

@@ -3,13 +3,13 @@ import pytest
 from helpers import T0, spool_windows
 
 from gateway_bridge.delivery.label_import import import_labels
-from mibes import tracks
-from mibes.plan import Plan
-from mibes.store import ZoneStore
-from mibes.tasks import get_task, make_settings
+from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.plan import Plan
+from mibes.tasks.radio import tracks
+from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
 from mibes.tasks.room.decoding import Decoder, StrongestSignal
-from mibes_lab.methods import held_out_examples, logits_of, run_in_process
-from mibes_lab.simulate import as_recording, simulate_walks
+from mibes.zone_store.store import ZoneStore
+from mibes_lab.federation.baselines import held_out_examples, logits_of, run_in_process
 
 task = get_task("room")
 

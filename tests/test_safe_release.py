@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from test_federation import Tapped, metric, train, weights
 
-from mibes.plan import Plan
-from mibes.runs import Run
-from mibes.tasks import get_task, make_settings
-from server_app.outputs import read_checkpoint, write_checkpoint
+from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.plan import Plan
+from mibes.learning.run_record import Run
+from server_app.checkpoints import read_checkpoint, write_checkpoint
 from server_app.releases import Releases
 from server_app.rounds import federate
-from strategies import bounding
+from strategies import outlier_limits as bounding
 from strategies.weighting import Counts, Weighting, node_weights
 
 

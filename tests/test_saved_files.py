@@ -9,8 +9,8 @@ from helpers import T0, cli
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mibes.errors import MibesError
-from mibes.gateway_log import read_gateway_log
+from mibes.core.errors import MibesError
+from mibes.readers.gateway_log import read_gateway_log
 
 HEADER = ["timestamp", "user", "zone", "anchor", "rssi", "seq", "status"]
 ROWS = [

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from helpers import BIN, cli, eventually
 
-from mibes.plan import Plan
-from mibes.tasks import get_task, make_settings
-from mibes.tasks.base import Candidates, Verdicts
-from mibes_lab.audit import audit
-from mibes_lab.study import dividing
+from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.plan import Plan
+from mibes.learning.task import Candidates, Verdicts
+from mibes_lab.reports.leak_audit import audit
+from mibes_lab.study import folds as dividing
 from mibes_lab.study.design import SECTIONS
-from mibes_lab.study.outcomes import Contrast, Paired, mcnemar_p, paired
+from mibes_lab.study.statistics import Contrast, Paired, mcnemar_p, paired
 
 SHORT = ("--quick", "--rounds", 2, "--set", "epochs=1")
 

@@ -9,19 +9,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from mibes import binary_scores
-from mibes.backprop import passes
-from mibes.export import export_model
-from mibes.losses import focal_loss, targets_of
-from mibes.model import Model
-from mibes.moments import Scale
-from mibes.network import Network
-from mibes.plan import Plan
-from mibes.runs import Run
-from mibes.settings import Settings
-from mibes.tasks import get_task, make_settings
+from mibes.learning import binary_scores
+from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.plan import Plan
+from mibes.learning.released_model import Model
+from mibes.learning.run_record import Run
+from mibes.learning.scaling import Scale
+from mibes.learning.settings import Settings
 from mibes.tasks.status.networks import NETWORKS
-from mibes.training import train_locally
+from mibes.training.export import export_model
+from mibes.training.local_round import train_locally
+from mibes.training.losses import focal_loss, targets_of
+from mibes.training.network import Network
+from mibes.training.transformer import passes
 
 
 @pytest.mark.parametrize(("name", "parameters"), [("mlp", 44_801), ("transformer", 150_849)])

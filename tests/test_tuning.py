@@ -10,7 +10,7 @@ from helpers import cli
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mibes.tasks import TASKS, get_task, make_settings
+from mibes.learning.lookup import TASKS, get_task, make_settings
 from mibes_lab.tuning import red_deer
 from mibes_lab.tuning.fitness import ground
 from mibes_lab.tuning.red_deer import Deer, Herd, minimise

@@ -13,22 +13,22 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from client_app import icu
-from mibes.advisories import PatientList
-from mibes.errors import Rejected
-from mibes.examples import TEST
-from mibes.measures import COLUMN, MEASURES, partial_news2
-from mibes.model import Model
-from mibes.network import Network
-from mibes.patients import HOUR_MS
-from mibes.runs import load_run
-from mibes.store import ZoneStore
-from mibes.tasks import get_task
+from mibes.core.errors import Rejected
+from mibes.learning.examples import TEST
+from mibes.learning.lookup import get_task
+from mibes.learning.released_model import Model
+from mibes.learning.run_record import load_run
+from mibes.messaging.payloads import PatientList
 from mibes.tasks.vitals import scoring
+from mibes.tasks.vitals import watcher as icu
 from mibes.tasks.vitals.live import NEEDED_H, score_stays
+from mibes.tasks.vitals.measures import COLUMN, MEASURES, partial_news2
+from mibes.tasks.vitals.simulation import write_stays
+from mibes.tasks.vitals.store import HOUR_MS
+from mibes.training.network import Network
+from mibes.zone_store.store import ZoneStore
 from mibes_cli.processes import is_listening
-from mibes_lab.replay_messages import vitals_messages
-from mibes_lab.simulate_vitals import write_stays
+from mibes_lab.replay.messages import vitals_messages
 
 task = get_task("vitals")
 ICUS = {"tasks": ["vitals"], "zones": {"A": {"nodes": ["MICU"]}}, "simulated": True}

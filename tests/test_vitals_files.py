@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mibes import table_files
-from mibes.errors import MibesError
-from mibes.measures import COLUMN
-from mibes.tasks import get_task
+from mibes.core.errors import MibesError
+from mibes.learning.lookup import get_task
+from mibes.readers import table_files
 from mibes.tasks.vitals.files import gather
+from mibes.tasks.vitals.measures import COLUMN
 
 task = get_task("vitals")
 PATIENTS = "patient_id,site,age,male,onset_hour\na,A-MICU,70,1,4\nb,B,50,0,\n"

@@ -9,11 +9,11 @@ from gateway_bridge.intake import signed_reports as signed
 from gateway_bridge.intake.lines import Intake
 from gateway_bridge.intake.sightings import AnchorBeat, GatewayBeat
 from gateway_bridge.now import Now
-from mibes import seals
-from mibes.gateway_log import read_gateway_log
-from mibes.records import Reading
-from mibes.site_file import SiteFile
-from mibes_cli import boards
+from mibes.core.records import Reading
+from mibes.readers.gateway_log import read_gateway_log
+from mibes.site.schema import SiteFile
+from mibes.wire import signatures as seals
+from mibes_cli.provisioning import boards
 
 LINES = (ROOT / "esp32/test/examples.txt").read_text().partition("\n\n")[2].splitlines()
 EXAMPLES = {name: f"{text}\n".encode() for name, text in (line.split(" ", 1) for line in LINES)}

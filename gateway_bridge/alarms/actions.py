@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from gateway_bridge.alarms.records import Alarm, Outcome
 from gateway_bridge.delivery.spool import Impact, Spool
-from mibes.errors import MibesError
+from mibes.core.errors import MibesError
 from mibes.site import Site
 
 NEAR_MS = 300_000

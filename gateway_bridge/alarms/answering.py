@@ -10,8 +10,8 @@ from gateway_bridge.alarms.records import Alarm, local_time
 from gateway_bridge.delivery.label_import import site_room
 from gateway_bridge.location.rooms import Locator
 from gateway_bridge.now import Now
-from mibes.errors import MibesError, Rejected
-from mibes.records import WINDOW_MS, Label, Verdict
+from mibes.core.errors import MibesError, Rejected
+from mibes.core.records import WINDOW_MS, Label, Verdict
 from mibes.site import Site
 
 CONFIRMED_MS = 15_000  # how much of an alarm a confirmed room labels

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from gateway_bridge.alarms.lifecycle import OpenAlarms
 from gateway_bridge.now import Now
-from mibes.files import DAMAGED_MARK
+from mibes.core.files import DAMAGED_MARK
 
 # By the file's name: what it is, and what its damage means.
 LOG_ADVICE = "It has been rebuilt from what could be read. Check that no call is missing."

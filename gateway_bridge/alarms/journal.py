@@ -14,8 +14,8 @@ from typing import Self
 from pydantic import ValidationError
 
 from gateway_bridge.alarms.records import ALARM_JSON, Alarm, Change
-from mibes.database import Database
-from mibes.salvage import Row, repair_if_damaged
+from mibes.core.database import Database
+from mibes.core.salvage import Row, repair_if_damaged
 from mibes.site import Site
 
 MIGRATIONS = (

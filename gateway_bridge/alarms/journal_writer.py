@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from gateway_bridge.alarms.journal import Journal, Memories
 from gateway_bridge.alarms.records import Alarm, Change
 from gateway_bridge.supervision import Worker
-from mibes.database import STORAGE_ERRORS
-from mibes.errors import NewerFormat
-from mibes.salvage import suggests_damage
+from mibes.core.database import STORAGE_ERRORS
+from mibes.core.errors import NewerFormat
+from mibes.core.salvage import suggests_damage
 from mibes.site import Site
 
 RETRY_S = 1.0

@@ -13,7 +13,7 @@ from typing import Any
 from gateway_bridge.alarms.records import BRIDGE, Alarm, Change, Kind, Outcome, State, local_time
 from gateway_bridge.location.place import Place
 from gateway_bridge.now import Now
-from mibes.site_file import AlarmsSection
+from mibes.site.schema import AlarmsSection
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from gateway_bridge.alarms.lifecycle import OpenAlarms
 from gateway_bridge.alarms.records import Alarm
 from gateway_bridge.location.rooms import Locator
 from gateway_bridge.now import Now
-from mibes.advisories import Advisory, Trouble, Watched, Watching
-from mibes.layout import zone_of
+from mibes.core.layout import zone_of
+from mibes.messaging.payloads import Advisory, Trouble, Watched, Watching
 from mibes.site import Site
 from mibes.tasks.fall.impacts import SAME_FALL_S
 

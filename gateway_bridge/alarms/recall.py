@@ -21,12 +21,12 @@ from pydantic import ValidationError
 from gateway_bridge.alarms.journal import MIGRATIONS, NO_ALARM, WRITES, is_intact, journal_paths
 from gateway_bridge.alarms.lifecycle import REMEMBERED_CLOSED
 from gateway_bridge.alarms.records import ALARM_JSON, Alarm
-from mibes.cells import for_spreadsheet
-from mibes.database import STORAGE_ERRORS, check_format, open_read_only
-from mibes.errors import NewerFormat
-from mibes.last_good import copies_folder
-from mibes.salvage import Row, readable_rows, rows_of
+from mibes.core.cells import for_spreadsheet
+from mibes.core.database import STORAGE_ERRORS, check_format, open_read_only
+from mibes.core.errors import NewerFormat
+from mibes.core.salvage import Row, readable_rows, rows_of
 from mibes.site import Site
+from mibes.site.last_good import copies_folder
 
 AUDIT_COLUMNS = (
     "time",

@@ -10,8 +10,8 @@ from gateway_bridge.alarms.recall import export_audit
 from gateway_bridge.console.auth_routes import admin
 from gateway_bridge.console.services import TheBridge, TheServices
 from gateway_bridge.delivery.spool import Spool
-from mibes.runs import load_run
-from mibes.tasks import TASKS, get_task
+from mibes.learning.lookup import TASKS, get_task
+from mibes.learning.run_record import load_run
 
 ENOUGH_S, ENOUGH_WALKS = 180, 3
 

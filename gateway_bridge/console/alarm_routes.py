@@ -19,9 +19,9 @@ from gateway_bridge.console.services import TheBridge
 from gateway_bridge.loop import Bridge
 from gateway_bridge.now import Now
 from gateway_bridge.outputs.live_feed import Shown, Snapshot
-from mibes.errors import MibesError
-from mibes.pacing import Every
-from mibes.records import MAX_TAG
+from mibes.core.errors import MibesError
+from mibes.core.pacing import Every
+from mibes.core.records import MAX_TAG
 
 LOGIN_CHECK_S = 5.0
 LEAST_GAP_S = 0.02  # changes that come faster than this are sent together

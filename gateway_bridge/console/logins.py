@@ -8,11 +8,11 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from mibes import cells
-from mibes.errors import MibesError, Rejected, explain
-from mibes.files import set_aside, write_atomically
-from mibes.last_good import LastGood
+from mibes.core import cells
+from mibes.core.errors import MibesError, Rejected, explain
+from mibes.core.files import set_aside, write_atomically
 from mibes.site import Site
+from mibes.site.last_good import LastGood
 
 Role = Literal["staff", "admin"]
 SHORTEST_PASSWORD = 10

@@ -15,9 +15,9 @@ from gateway_bridge.alarms.actions import Overtaken
 from gateway_bridge.console import admin_routes, alarm_routes, auth_routes, monitoring, staff_routes
 from gateway_bridge.console.services import Services
 from gateway_bridge.supervision import Worker
-from mibes.database import STORAGE_ERRORS
-from mibes.errors import MibesError, explain
-from mibes.ports import Port
+from mibes.core.database import STORAGE_ERRORS
+from mibes.core.errors import MibesError, explain
+from mibes.wire.ports import Port
 
 MAX_CONNECTIONS = 500
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from gateway_bridge.console.logins import Login, Logins
-from mibes.files import set_aside, write_atomically
+from mibes.core.files import set_aside, write_atomically
 from mibes.site import Site
 
 IDLE_S = 7 * 86400  # an open page is never idle, so a station's screen stays signed in

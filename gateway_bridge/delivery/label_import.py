@@ -7,14 +7,14 @@ from pathlib import Path
 
 from gateway_bridge.delivery.senders import LocalCourier, local_nodes
 from gateway_bridge.delivery.spool import Spool
-from mibes import cells
-from mibes.errors import MibesError, Rejected
-from mibes.recording import END, START, read_intervals, read_recording
-from mibes.records import Label, Verdict
+from mibes.core import cells
+from mibes.core.errors import MibesError, Rejected
+from mibes.core.records import Label, Verdict
+from mibes.readers.recording import END, START, read_intervals, read_recording
+from mibes.readers.table_files import read_table
+from mibes.readers.tables import Column, warn
+from mibes.readers.time_columns import UNIX_FROM_S
 from mibes.site import Site
-from mibes.table_files import read_table
-from mibes.tables import Column, warn
-from mibes.times import UNIX_FROM_S
 
 COLUMNS = (Column("tag", ("user", "tag_id"), numeric=True), START, END, Column("room"), Column("walk"))
 

@@ -20,14 +20,14 @@ from gateway_bridge.engine import Engine
 from gateway_bridge.jobs import Submit
 from gateway_bridge.location.place import Place
 from gateway_bridge.now import Now
-from mibes import cells
-from mibes.broker import Message
-from mibes.errors import Rejected, explain
-from mibes.layout import Layout, zone_of
-from mibes.motion import MAX_MESSAGE_BYTES, PLAUSIBLE_G, MotionMessage, as_samples, strength_g
-from mibes.pacing import Every
+from mibes.core import cells
+from mibes.core.errors import Rejected, explain
+from mibes.core.layout import Layout, zone_of
+from mibes.core.pacing import Every
+from mibes.messaging.mqtt_link import Message
 from mibes.site import Site
 from mibes.tasks.fall.impacts import AFTER_S, APART_S, BEFORE_S, IMPACT_G
+from mibes.tasks.fall.motion import MAX_MESSAGE_BYTES, PLAUSIBLE_G, MotionMessage, as_samples, strength_g
 
 log = logging.getLogger(__name__)
 

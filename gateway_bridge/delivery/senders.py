@@ -8,15 +8,15 @@ from contextlib import ExitStack, closing, suppress
 
 from gateway_bridge.delivery.spool import UNPLACED, Spool, repair_spool
 from gateway_bridge.supervision import Worker
-from mibes.broker import BrokerLink, Link
-from mibes.database import STORAGE_ERRORS
-from mibes.deliveries import Delivery
-from mibes.errors import NewerFormat
-from mibes.pacing import Every
-from mibes.retention import sweeps
-from mibes.salvage import suggests_damage
+from mibes.core.database import STORAGE_ERRORS
+from mibes.core.errors import NewerFormat
+from mibes.core.pacing import Every
+from mibes.core.retention import sweeps
+from mibes.core.salvage import suggests_damage
+from mibes.messaging.deliveries import Delivery
+from mibes.messaging.mqtt_link import BrokerLink, Link
 from mibes.site import Site
-from mibes.store import ZoneStore, repair_store
+from mibes.zone_store.store import ZoneStore, repair_store
 
 log = logging.getLogger(__name__)
 

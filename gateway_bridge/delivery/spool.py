@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from mibes.database import Database
-from mibes.deliveries import MAX_BATCH, Delivery
-from mibes.files import damaged_name, write_atomically
-from mibes.records import WINDOW_MS, Label, Verdict, Window
-from mibes.retention import DAY_MS, believed_time_ms, retention_table
-from mibes.salvage import repair_if_damaged
+from mibes.core.database import Database
+from mibes.core.files import damaged_name, write_atomically
+from mibes.core.records import WINDOW_MS, Label, Verdict, Window
+from mibes.core.retention import DAY_MS, believed_time_ms, retention_table
+from mibes.core.salvage import repair_if_damaged
+from mibes.messaging.deliveries import MAX_BATCH, Delivery
 from mibes.site import Site
 
 log = logging.getLogger(__name__)

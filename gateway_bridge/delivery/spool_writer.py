@@ -12,13 +12,13 @@ from collections.abc import Iterable
 
 from gateway_bridge.delivery.spool import UNPLACED, Impact, Spool, repair_spool
 from gateway_bridge.supervision import Worker
-from mibes.database import STORAGE_ERRORS
-from mibes.errors import NewerFormat
-from mibes.pacing import WritePacer
-from mibes.records import Label, Verdict, Window
-from mibes.salvage import suggests_damage
+from mibes.core.database import STORAGE_ERRORS
+from mibes.core.errors import NewerFormat
+from mibes.core.pacing import WritePacer
+from mibes.core.records import Label, Verdict, Window
+from mibes.core.salvage import suggests_damage
+from mibes.core.zone_routing import Zoning
 from mibes.site import Site
-from mibes.zoning import Zoning
 
 log = logging.getLogger(__name__)
 

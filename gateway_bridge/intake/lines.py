@@ -19,13 +19,14 @@ from gateway_bridge.intake.sightings import (
 from gateway_bridge.intake.source_clock import SourceClock
 from gateway_bridge.intake.windowing import Report, Windows, parse_plain_report
 from gateway_bridge.now import Now
-from mibes import cells, seals
-from mibes.errors import Rejected
-from mibes.framing import LineFramer
-from mibes.records import Window, plausible_rssi
-from mibes.rows import MAX_PACKETS, PAPER_COLUMNS, Row, parse_row
-from mibes.site_file import SiteFile
-from mibes.tables import split
+from mibes.core import cells
+from mibes.core.errors import Rejected
+from mibes.core.records import Window, plausible_rssi
+from mibes.readers.tables import split
+from mibes.site.schema import SiteFile
+from mibes.wire import signatures as seals
+from mibes.wire.framing import LineFramer
+from mibes.wire.gateway_row import MAX_PACKETS, PAPER_COLUMNS, Row, parse_row
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ Whole tags are shed, and not single reports, because a window with half its anch
 The tags that are kept change slowly, so each is still followed now and then.
 """
 
-from mibes.rows import MAX_REPORTS_A_SECOND
+from mibes.wire.gateway_row import MAX_REPORTS_A_SECOND
 
 MAX_PROTECTED = 200
 HARD_LIMIT = 1.5 * MAX_REPORTS_A_SECOND  # for the first second of a flood, before its rate is known

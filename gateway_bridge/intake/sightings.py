@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from mibes.records import Window
+from mibes.core.records import Window
 
 # The flags of docs/wire.md
 ALARM, LOW_BATTERY, STUCK, TWIN, UNCONFIRMED = 1, 2, 4, 8, 16

@@ -5,8 +5,8 @@ import secrets
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from mibes import seals
-from mibes.errors import Rejected
+from mibes.core.errors import Rejected
+from mibes.wire import signatures as seals
 
 PREFIX = "#MA1,"
 NAME = "[A-Za-z0-9_-]{1,24}"

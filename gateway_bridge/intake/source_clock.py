@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 from gateway_bridge.now import Now
-from mibes import cells
-from mibes.errors import Rejected
-from mibes.times import UNIX_UNTIL_S, iso_seconds, unix_seconds
+from mibes.core import cells
+from mibes.core.errors import Rejected
+from mibes.readers.time_columns import UNIX_UNTIL_S, iso_seconds, unix_seconds
 
 WRAP_MS = 2**32  # `millis()` starts again after 49.7 days
 REORDER_MS = 3000  # further back than this, the device has rebooted

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from mibes.errors import Rejected
-from mibes.records import WINDOW_MS, Reading, Window, summarise
-from mibes.rows import Row, parse_row
+from mibes.core.errors import Rejected
+from mibes.core.records import WINDOW_MS, Reading, Window, summarise
+from mibes.wire.gateway_row import Row, parse_row
 
 CLOSE_AFTER_S = 1.25  # from a window's first report: its second, and a little for the network
 MAX_OPEN_SECONDS = 3  # for each tag; a faster stream closes the oldest early

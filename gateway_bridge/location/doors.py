@@ -5,9 +5,9 @@ from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 
 from gateway_bridge.location.scoring import DoorAnswers, DoorEvidence
-from mibes.records import MAX_FOLLOWED_TAGS
+from mibes.core.records import MAX_FOLLOWED_TAGS
 from mibes.site import Site
-from mibes.tasks.door.crossings import Side
+from mibes.tasks.door.scoring import Side
 from mibes.tasks.door.task import DoorSettings, new_side
 
 SHOWN = 10

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from gateway_bridge.location.place import Place
 from gateway_bridge.location.scoring import RoomAnswers
 from gateway_bridge.location.strongest_signal import Nearest
-from mibes.model import Model
-from mibes.records import MAX_FOLLOWED_TAGS, Window
+from mibes.core.records import MAX_FOLLOWED_TAGS, Window
+from mibes.learning.released_model import Model
 from mibes.site import Site
 
 STALE_S = 5.0

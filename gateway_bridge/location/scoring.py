@@ -9,15 +9,15 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from gateway_bridge.supervision import Worker
-from mibes.model import Model
-from mibes.pacing import Every
-from mibes.records import MAX_FOLLOWED_TAGS, Window
-from mibes.shelf import ModelWatch
+from mibes.core.pacing import Every
+from mibes.core.records import MAX_FOLLOWED_TAGS, Window
+from mibes.learning.model_sync import ModelWatch
+from mibes.learning.released_model import Model
 from mibes.site import Site
 from mibes.tasks.door import features
 from mibes.tasks.door.task import DoorSettings, DoorTask, inputs_of
+from mibes.tasks.radio.tracks import LiveTrack, Track
 from mibes.tasks.room.live import RoomFollower
-from mibes.tracks import LiveTrack, Track
 
 log = logging.getLogger(__name__)
 Answers = TypeVar("Answers", covariant=True)

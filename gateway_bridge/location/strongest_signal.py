@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from mibes.layout import MAX_ANCHORS
-from mibes.records import Window
+from mibes.core.layout import MAX_ANCHORS
+from mibes.core.records import Window
 
 SMOOTHING = 0.3
 FORGET_MS = 5000

@@ -12,7 +12,7 @@ from gateway_bridge.jobs import Submit
 from gateway_bridge.now import Now
 from gateway_bridge.outputs.live_feed import Shown
 from gateway_bridge.supervision import Worker
-from mibes.notify import Address
+from mibes.messaging.notify import Address
 from mibes.site import Site
 
 LOOK_S = 0.1

@@ -134,7 +134,7 @@ def export(context: Context, site: LaterSite = None) -> None:
 
 
 def _site(context: Context, named_later: Path | None) -> "Site":
-    from mibes.last_good import working_site
+    from mibes.site.last_good import working_site
 
     return working_site(named_later or context.obj)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option, Typer
 
-from mibes.errors import MibesError
+from mibes.core.errors import MibesError
 from mibes_cli.commands.options import LaterSite, SiteOption, TaskArgument
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def provision(
 @app.command()
 def doctor(site: SiteArgument) -> None:
     """Check a site or a kit on this machine, and say how to mend what is wrong."""
-    from mibes.last_good import working_site
+    from mibes.site.last_good import working_site
     from mibes_cli.doctor import examine
 
     failed = set()
@@ -64,8 +64,8 @@ def doctor(site: SiteArgument) -> None:
 @models.callback(invoke_without_command=True)
 def list_models(context: Context, site: SiteOption = Path()) -> None:
     """List the released models. Run it on the server."""
-    from mibes.model import Model
-    from mibes.tasks import TASKS, get_task
+    from mibes.learning.lookup import TASKS, get_task
+    from mibes.learning.released_model import Model
 
     context.obj = site
     if context.invoked_subcommand:
@@ -106,9 +106,9 @@ def rollback(
 @models.command()
 def add(context: Context, folder: Annotated[Path, Argument(metavar="DIR")], site: LaterSite = None) -> None:
     """Release a model from `mibes train --data`, on your own judgement."""
-    from mibes.model import Model
+    from mibes.learning.lookup import get_task
+    from mibes.learning.released_model import Model
     from mibes.site import load_site
-    from mibes.tasks import get_task
 
     model, loaded = Model(folder), load_site(site or context.obj)
     if not get_task(model.plan.task).suits(model.plan.layout, loaded.layout):

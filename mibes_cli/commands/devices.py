@@ -25,7 +25,7 @@ def configure(
 ) -> None:
     """Write a board's id, network and key from the site file, and read them back."""
     from mibes.site import load_site
-    from mibes_cli import boards
+    from mibes_cli.provisioning import boards
 
     answer = boards.configure(load_site(site), port, tag=tag, anchor=anchor)
     _print(f"The {answer.role} has stored:", answer.settings)
@@ -34,7 +34,7 @@ def configure(
 @device.command()
 def show(port: PortArgument) -> None:
     """Print a board's role and settings, without its secrets."""
-    from mibes_cli import boards
+    from mibes_cli.provisioning import boards
 
     answer = boards.show(port)
     _print(f"This {answer.role} has{':' if answer.settings else ' not been configured.'}", answer.settings)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from mibes.errors import MibesError
+from mibes.core.errors import MibesError
 from mibes_cli.commands.options import (
     DataOption,
     HoldOutOption,
@@ -35,7 +35,7 @@ def demo(
     settings: SetOption = None,
 ) -> None:
     """Run a whole ward and a real Flower federation on this machine."""
-    from mibes_cli.demo import run_demo
+    from mibes_cli.demo.run import run_demo
 
     stay = not leave and sys.stdin.isatty() and sys.stdout.isatty()
     run_demo(recording, out, changed_settings(settings, rounds=rounds, seed=seed), stay=stay)
@@ -55,7 +55,7 @@ def train(
     saved: SettingsFile = None,
 ) -> None:
     """Train a task by federation: on files in this process, or on a site's nodes."""
-    from mibes.tasks import make_settings
+    from mibes.learning.lookup import make_settings
 
     if bool(data) == (site is not None):
         raise MibesError("Give either --data or --site.")
@@ -66,7 +66,7 @@ def train(
     checked = make_settings(task, changes)
 
     from mibes_cli.display import RoundPrinter, show_result
-    from mibes_lab.results import Result
+    from mibes_lab.reports.run_report import Result
 
     printer = RoundPrinter()
     if site is None:
@@ -76,7 +76,7 @@ def train(
         result = train_here(task, data, out, checked, hold_out or (), printer)
     else:
         from mibes.site import load_site
-        from mibes_cli.live import train_live
+        from mibes_cli.flower.train_on_site import train_live
 
         loaded = load_site(site)
         out = out or loaded.new_run(task)
@@ -119,7 +119,7 @@ def study(
     """Compare methods by cross-validation, with sweeps, statistics and a leak audit."""
     from mibes_cli.display import progress_bar, show_result
     from mibes_lab.study.design import Design
-    from mibes_lab.study.running import run_study
+    from mibes_lab.study.run import run_study
 
     changes = saved_settings(saved, task.lower()) | changed_settings(settings, rounds=rounds, seed=seed)
     chosen = tuple(only or ()), tuple(method or ())
@@ -145,9 +145,9 @@ def tune(
     settings: SetOption = None,
 ) -> None:
     """Search for a task's settings with the Red Deer Algorithm. What --set names is kept, and not searched."""
-    from mibes.tasks import get_task
+    from mibes.learning.lookup import get_task
     from mibes_cli.display import progress_bar, show_tuning
-    from mibes_lab.tuning import running
+    from mibes_lab.tuning import run as running
 
     fixed = changed_settings(settings, seed=seed)
     tuning = running.Tuning(task.lower(), tuple(data), fixed, tuple(hold_out or ()), budget, herd)
@@ -163,9 +163,9 @@ def predict(
     folder: Annotated[Path, Argument(metavar="DIR", help="What `train --out` wrote.")], data: DataOption
 ) -> None:
     """Print a trained model's answers as CSV. The data needs no labels."""
-    from mibes.cells import for_spreadsheet
-    from mibes.model import Model
-    from mibes.tasks import get_task
+    from mibes.core.cells import for_spreadsheet
+    from mibes.learning.lookup import get_task
+    from mibes.learning.released_model import Model
 
     model = Model(folder)
     task = get_task(model.plan.task)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from mibes.errors import MibesError
+from mibes.core.errors import MibesError
 
 SiteOption = Annotated[Path, Option("--site", envvar="MIBES_SITE", metavar="SITE", help="The site's folder.")]
 LaterSite = Annotated[Path | None, Option("--site", metavar="SITE")]  # it may also follow the action
@@ -58,7 +58,7 @@ def changed_settings(pairs: Sequence[str] | None, **named: object) -> dict[str, 
 
 
 def moment_ms(text: str) -> int:
-    from mibes.times import iso_seconds
+    from mibes.readers.time_columns import iso_seconds
 
     if (seconds := iso_seconds(text)) is None:
         raise MibesError(f"{text!r} is not a date and time such as 2026-01-31T14:05:00Z.")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from mibes.errors import MibesError
+from mibes.core.errors import MibesError
 from mibes_cli.commands.options import JsonOption, SiteOption, moment_ms
 
 app = Typer()
@@ -17,8 +17,8 @@ app.add_typer(labels, name="labels", help="Tell the zones which room a tag was i
 @app.command()
 def inspect(file: Path, as_json: JsonOption = False) -> None:
     """Summarise a saved gateway CSV, and name every line that cannot be used."""
-    from mibes.gateway_log import read_gateway_log
-    from mibes.simulated import is_simulated
+    from mibes.readers.gateway_log import read_gateway_log
+    from mibes.readers.simulated import is_simulated
 
     summary = read_gateway_log(file).summary() | ({"data": "simulated"} if is_simulated(file) else {})
     if as_json:

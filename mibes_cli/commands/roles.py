@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from mibes.logs import log_in_background
+from mibes.core.logs import log_in_background
 from mibes_cli.commands.options import SiteOption
 
 app = Typer()
@@ -15,7 +15,7 @@ app = Typer()
 def init(site: Annotated[Path, Argument(help="The folder to make.")]) -> None:
     """Write a commented site that runs as it is, with its keys and its first login."""
     from gateway_bridge.console.logins import Logins
-    from mibes_cli.new_site import init_site
+    from mibes_cli.provisioning.new_site import init_site
 
     existed = (site / "site.toml").exists()
     made = init_site(site)
@@ -50,8 +50,8 @@ def node(
     ] = None,
 ) -> None:
     """Keep a zone's records, and train when the server asks."""
-    from mibes.last_good import working_site
-    from mibes_cli.node import nodes_here, run_nodes
+    from mibes.site.last_good import working_site
+    from mibes_cli.flower.supernode import nodes_here, run_nodes
     from mibes_cli.processes import stop_on_signals
 
     log_in_background()
@@ -62,9 +62,9 @@ def node(
 @app.command()
 def server(site: SiteOption = Path()) -> None:
     """Run Flower's SuperLink, and register the site's nodes with it."""
-    from mibes.last_good import working_site
+    from mibes.site.last_good import working_site
+    from mibes_cli.flower.superlink import run_server
     from mibes_cli.processes import stop_on_signals
-    from mibes_cli.server import run_server
 
     log_in_background()
     run_server(working_site(site), stop_on_signals())

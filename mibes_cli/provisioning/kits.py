@@ -8,21 +8,21 @@ from typing import Any, NamedTuple
 import tomli_w
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from mibes.errors import MibesError
-from mibes.files import write_atomically
-from mibes.notify import check_addresses
+from mibes.core.errors import MibesError
+from mibes.core.files import write_atomically
+from mibes.messaging.notify import check_addresses
 from mibes.site import Site, load_site
-from mibes.site_file import AlarmsSection
-from mibes_cli.keys import make_missing_keys, node_key
-from mibes_cli.provisioning import access
-from mibes_cli.provisioning.software import software
+from mibes.site.schema import AlarmsSection
+from mibes_cli.provisioning import broker_logins as access
+from mibes_cli.provisioning.certificates import make_missing_keys, node_key
+from mibes_cli.provisioning.wheel import software
 
 PREFIX = "/opt/mibes"
 MIBES = f"{PREFIX}/venv/bin/mibes"
 LOOPBACK = "127.0.0.1"
 
 _templates = Environment(
-    loader=PackageLoader("mibes_cli", "templates/kit"),
+    loader=PackageLoader("mibes_cli.provisioning", "templates/kit"),
     undefined=StrictUndefined,
     keep_trailing_newline=True,
     trim_blocks=True,

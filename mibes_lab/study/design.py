@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from mibes.errors import MibesError
-from mibes.settings import Settings
-from mibes.tasks import get_task, make_settings
+from mibes.core.errors import MibesError
+from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.settings import Settings
 
 # The paper has no bounds, and none of what a task adds to it.
 PLAIN = {"bounds": False, "drift_correction": False, "balance": False, "momentum": 0.0}

@@ -12,16 +12,16 @@ import numpy as np
 from markupsafe import Markup
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from mibes.cells import for_spreadsheet
-from mibes.files import write_atomically
-from mibes.tasks import get_task
-from mibes_lab import charts
-from mibes_lab.audit import ColumnAudit
-from mibes_lab.pages import figure, heading, render
-from mibes_lab.results import NOTHING_SEVERE, SIMULATED, Findings
+from mibes.core.cells import for_spreadsheet
+from mibes.core.files import write_atomically
+from mibes.learning.lookup import get_task
+from mibes_lab.reports import charts
+from mibes_lab.reports.formatting import figure, heading, render
+from mibes_lab.reports.leak_audit import ColumnAudit
+from mibes_lab.reports.run_report import NOTHING_SEVERE, SIMULATED, Findings
 from mibes_lab.study.design import NO_SEVERITY, SECTIONS, Design
-from mibes_lab.study.dividing import UNITS
-from mibes_lab.study.outcomes import Contrast, Outcome
+from mibes_lab.study.folds import UNITS
+from mibes_lab.study.statistics import Contrast, Outcome
 from mibes_lab.study.trials import Setting
 
 Table = list[dict[str, Any]]

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mibes.errors import MibesError
-from mibes.examples import Examples
-from mibes.files import write_atomically
-from mibes.plan import Plan
-from mibes.tasks import get_task, make_settings
-from mibes.tasks.base import Dataset
-from mibes_lab import methods
-from mibes_lab.grid import Mishaps
+from mibes.core.errors import MibesError
+from mibes.core.files import write_atomically
+from mibes.learning.examples import Examples
+from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.plan import Plan
+from mibes.learning.task import Dataset
+from mibes_lab.federation import baselines as methods
+from mibes_lab.federation.grid import Mishaps
 from mibes_lab.study.design import Arm, Design
-from mibes_lab.study.dividing import Fold, deal, folds, thinned
+from mibes_lab.study.folds import Fold, deal, folds, thinned
 from server_app.rounds import State
 
 

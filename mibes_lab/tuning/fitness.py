@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mibes.errors import MibesError
-from mibes.examples import Examples
-from mibes.plan import Plan
-from mibes.tasks import get_task, make_settings
-from mibes_lab.methods import Shares, logits_of, natural_shares, run_on_shares
+from mibes.core.errors import MibesError
+from mibes.learning.examples import Examples
+from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.plan import Plan
+from mibes_lab.federation.baselines import Shares, logits_of, natural_shares, run_on_shares
 from mibes_lab.train import held_back
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mibes.layout import Door, Layout
-from mibes.tracks import DEAD, PACKETS, RSSI, Track
+from mibes.core.layout import Door, Layout
+from mibes.tasks.radio.tracks import DEAD, PACKETS, RSSI, Track
 
 LOOK_BACK_S = 24
 SPANS_S = (1, 2, 4, 8, 16, 24)

@@ -10,18 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from mibes import tracks
-from mibes.errors import MibesError
-from mibes.examples import UNLABELLED, Examples
-from mibes.layout import Layout
-from mibes.plan import Plan
-from mibes.recording import read_recording, walks_for
-from mibes.settings import Settings
-from mibes.store import ZoneStore
-from mibes.tasks.base import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
-from mibes.tasks.door import crossings, features
-from mibes.tasks.door.records import DOOR, Held, as_dataset, door_examples, sides_of
-from mibes.tracks import Stretch, Track
+from mibes.core.errors import MibesError
+from mibes.core.layout import Layout
+from mibes.learning.examples import UNLABELLED, Examples
+from mibes.learning.plan import Plan
+from mibes.learning.settings import Settings
+from mibes.learning.task import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
+from mibes.readers.recording import read_recording, walks_for
+from mibes.tasks.door import features
+from mibes.tasks.door import scoring as crossings
+from mibes.tasks.door.dataset import DOOR, Held, as_dataset, door_examples, sides_of
+from mibes.tasks.radio import tracks
+from mibes.tasks.radio.tracks import Stretch, Track
+from mibes.zone_store.store import ZoneStore
 
 RULE_DECODING = (0.7, 0.4)
 PAPERS_RECIPE = {"learning_rate": 1e-3, "batch": 25, "steps": 100, "rounds": 6, "label_smoothing": 0.0}

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mibes.motion import Samples, strength_g
+from mibes.tasks.fall.motion import Samples, strength_g
 
 IMPACT_G = 1.8
 APART_S = 1.0  # an impact is the strongest sample this far to either side

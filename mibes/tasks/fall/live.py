@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mibes.model import Model
-from mibes.motion import Samples, in_order
-from mibes.plan import EVERYWHERE
+from mibes.learning.plan import EVERYWHERE
+from mibes.learning.released_model import Model
 from mibes.tasks.fall import features, impacts
+from mibes.tasks.fall.motion import Samples, in_order
 
 KEPT_S = 30.0  # a message may be about this late
 MOST_SAMPLES = 15_000

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mibes.examples import Examples
-from mibes.tasks.base import Tally
+from mibes.learning.examples import Examples
+from mibes.learning.task import Tally
 from mibes.tasks.fall import impacts
-from mibes.tasks.fall.episodes import LONG_S
+from mibes.tasks.fall.dataset import LONG_S
 
 NEVER = -30.0  # the logit of a row that is no impact
 LEVELS = np.arange(-10, 10.01, 0.125)  # the thresholds to choose from

@@ -10,17 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from mibes.errors import MibesError
-from mibes.examples import Examples
-from mibes.layout import Layout
-from mibes.motion import TrialLabel, read_trials
-from mibes.plan import EVERYWHERE, Plan, Thresholds
-from mibes.settings import Settings
-from mibes.simulated import is_simulated
-from mibes.store import ZoneStore
-from mibes.tasks.base import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
+from mibes.core.errors import MibesError
+from mibes.core.layout import Layout
+from mibes.learning.examples import Examples
+from mibes.learning.plan import EVERYWHERE, Plan, Thresholds
+from mibes.learning.settings import Settings
+from mibes.learning.task import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
+from mibes.readers.simulated import is_simulated
 from mibes.tasks.fall import features, impacts, scoring
-from mibes.tasks.fall.episodes import LONG_S, Episode, as_dataset, as_examples
+from mibes.tasks.fall.dataset import LONG_S, Episode, as_dataset, as_examples
+from mibes.tasks.fall.motion import TrialLabel, read_trials
+from mibes.zone_store.store import ZoneStore
 
 RULE_G = 3.0
 

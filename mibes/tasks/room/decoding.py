@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mibes.tracks import DEAD, PACKETS, RSSI, Track
+from mibes.tasks.radio.tracks import DEAD, PACKETS, RSSI, Track
 
 RULE_SMOOTHING = 0.25  # for each advert, as in the paper's anchors
 RULE_FORGET_S = 5

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mibes.tracks import DEAD, PACKETS, RSSI, Track
+from mibes.tasks.radio.tracks import DEAD, PACKETS, RSSI, Track
 
 # Fixed scaling keeps a decibel the same size at every anchor, which standardising would not.
 CENTRE_DBM, SPREAD_DB = -80.0, 15.0

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mibes.model import Model
-from mibes.records import MAX_FOLLOWED_TAGS, Window
+from mibes.core.records import MAX_FOLLOWED_TAGS, Window
+from mibes.learning.released_model import Model
+from mibes.tasks.radio.tracks import LiveTrack, Track
 from mibes.tasks.room import features
 from mibes.tasks.room.decoding import Decoder, softmax
-from mibes.tracks import LiveTrack, Track
 
 CLOSE_CALL = 0.35  # the runner-up is named when it has at least this share of the answer's probability
 

@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from mibes import tracks
-from mibes.examples import UNLABELLED, Examples
-from mibes.plan import Plan
-from mibes.recording import read_recording, walks_for
-from mibes.settings import Settings
-from mibes.store import ZoneStore
-from mibes.tasks.base import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
+from mibes.learning.examples import UNLABELLED, Examples
+from mibes.learning.plan import Plan
+from mibes.learning.settings import Settings
+from mibes.learning.task import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
+from mibes.readers.recording import read_recording, walks_for
+from mibes.tasks.radio import tracks
+from mibes.tasks.radio.tracks import Stretch
 from mibes.tasks.room import features
 from mibes.tasks.room.decoding import Decoder, StrongestSignal, softmax
-from mibes.tracks import Stretch
+from mibes.zone_store.store import ZoneStore
 
 
 class RoomSettings(Settings):

@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from mibes.backprop import OneTokenEncoder
+from mibes.training.transformer import OneTokenEncoder
 
 
 def mlp(inputs: int, outputs: int) -> nn.Module:

@@ -10,17 +10,17 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from mibes import binary_scores
-from mibes.errors import MibesError
-from mibes.examples import Examples
-from mibes.gateway_log import read_gateway_log
-from mibes.layout import MAX_ANCHORS, Anchor, Layout, zone_word
-from mibes.plan import Plan
-from mibes.records import Window
-from mibes.settings import Settings
-from mibes.simulated import is_simulated
-from mibes.store import ZoneStore
-from mibes.tasks.base import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
+from mibes.core.errors import MibesError
+from mibes.core.layout import MAX_ANCHORS, Anchor, Layout, zone_word
+from mibes.core.records import Window
+from mibes.learning import binary_scores
+from mibes.learning.examples import Examples
+from mibes.learning.plan import Plan
+from mibes.learning.settings import Settings
+from mibes.learning.task import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
+from mibes.readers.gateway_log import read_gateway_log
+from mibes.readers.simulated import is_simulated
+from mibes.zone_store.store import ZoneStore
 
 log = logging.getLogger(__name__)
 

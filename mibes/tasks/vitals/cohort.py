@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mibes.errors import MibesError
-from mibes.examples import UNASSIGNED
-from mibes.measures import MEASURES, VITALS, possible
-from mibes.patients import Stay
+from mibes.core.errors import MibesError
+from mibes.learning.examples import UNASSIGNED
+from mibes.tasks.vitals.measures import MEASURES, VITALS, possible
+from mibes.tasks.vitals.store import Stay
 
 MAX_HOURS = 12_000_000
 MAX_STAY_H = 20_000

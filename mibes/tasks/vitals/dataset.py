@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mibes.errors import MibesError
-from mibes.examples import TRAINING, VALIDATION
-from mibes.layout import MAX_NODES, Layout
-from mibes.plan import standing_part
-from mibes.simulated import is_simulated
-from mibes.tasks.base import Dataset
+from mibes.core.errors import MibesError
+from mibes.core.layout import MAX_NODES, Layout
+from mibes.learning.examples import TRAINING, VALIDATION
+from mibes.learning.plan import standing_part
+from mibes.learning.task import Dataset
+from mibes.readers.simulated import is_simulated
 from mibes.tasks.vitals.cohort import Cohort, Gathering
 from mibes.tasks.vitals.files import gather
 

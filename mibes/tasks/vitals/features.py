@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mibes.measures import COLUMN, LABS, VITALS, partial_news2
-from mibes.moments import Scale
+from mibes.learning.scaling import Scale
 from mibes.tasks.vitals.cohort import LABS_KEPT_H, NEVER
+from mibes.tasks.vitals.measures import COLUMN, LABS, VITALS, partial_news2
 
 Floats = NDArray[np.float32]
 

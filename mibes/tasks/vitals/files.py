@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from mibes import cells
-from mibes.errors import MibesError, Rejected
-from mibes.examples import TEST, TRAINING, UNASSIGNED, VALIDATION
-from mibes.layout import distinct_word
-from mibes.measures import COLUMN, LABS, MEASURES, VITALS, Measure
-from mibes.table_files import folder_table, read_table, table_paths
-from mibes.tables import Column, Table, warn
+from mibes.core import cells
+from mibes.core.errors import MibesError, Rejected
+from mibes.core.layout import distinct_word
+from mibes.learning.examples import TEST, TRAINING, UNASSIGNED, VALIDATION
+from mibes.readers.table_files import folder_table, read_table, table_paths
+from mibes.readers.tables import Column, Table, warn
 from mibes.tasks.vitals import mimic
 from mibes.tasks.vitals.cohort import MAX_STAY_H, Gathering
+from mibes.tasks.vitals.measures import COLUMN, LABS, MEASURES, VITALS, Measure
 
 log = logging.getLogger(__name__)
 

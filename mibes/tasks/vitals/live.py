@@ -7,17 +7,17 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
 
-from mibes.advisories import PatientScore
-from mibes.measures import MEASURES, partial_news2, possible
-from mibes.model import Model
-from mibes.patients import Stay
-from mibes.plan import EVERYWHERE
-from mibes.site_file import Name
+from mibes.learning.plan import EVERYWHERE
+from mibes.learning.released_model import Model
+from mibes.messaging.payloads import PatientScore
+from mibes.readers.time_columns import UNIX_FROM_S, UNIX_UNTIL_S
+from mibes.site.schema import Name
 from mibes.tasks.vitals.cohort import of_stays
 from mibes.tasks.vitals.features import LOOK_BACK_H
+from mibes.tasks.vitals.measures import MEASURES, partial_news2, possible
 from mibes.tasks.vitals.scoring import LEVELS
+from mibes.tasks.vitals.store import Stay
 from mibes.tasks.vitals.task import VitalsTask, risk_of, thresholds_at
-from mibes.times import UNIX_FROM_S, UNIX_UNTIL_S
 
 TREND_H = 12
 NEEDED_H = LOOK_BACK_H + TREND_H

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mibes import cells
-from mibes.errors import Rejected
-from mibes.layout import zone_word
-from mibes.measures import COLUMN
-from mibes.table_files import folder_table, read_chunks, table_paths
-from mibes.tables import Column
+from mibes.core import cells
+from mibes.core.errors import Rejected
+from mibes.core.layout import zone_word
+from mibes.readers.table_files import folder_table, read_chunks, table_paths
+from mibes.readers.tables import Column
 from mibes.tasks.vitals.cohort import Gathering
+from mibes.tasks.vitals.measures import COLUMN
 
 FAHRENHEIT = 223761
 ITEMS = {

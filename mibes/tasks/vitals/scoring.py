@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mibes.advisories import Urgency
-from mibes.binary_scores import average_precision, outranking
-from mibes.examples import UNLABELLED, Examples
-from mibes.plan import EVERYWHERE, Thresholds
-from mibes.tasks.base import Tally
+from mibes.learning.binary_scores import average_precision, outranking
+from mibes.learning.examples import UNLABELLED, Examples
+from mibes.learning.plan import EVERYWHERE, Thresholds
+from mibes.learning.task import Tally
+from mibes.messaging.payloads import Urgency
 
 LEVELS: tuple[Urgency, ...] = ("routine", "watch", "urgent")
 ROUTINE, WATCH, URGENT = range(3)

@@ -10,18 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from mibes.examples import UNLABELLED, Examples
-from mibes.layout import Layout
-from mibes.measures import VITALS, partial_news2
-from mibes.plan import EVERYWHERE, Plan, Thresholds
-from mibes.settings import Settings
-from mibes.store import ZoneStore
-from mibes.tasks.base import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
+from mibes.core.layout import Layout
+from mibes.learning.examples import UNLABELLED, Examples
+from mibes.learning.plan import EVERYWHERE, Plan, Thresholds
+from mibes.learning.settings import Settings
+from mibes.learning.task import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
 from mibes.tasks.vitals import features, scoring
 from mibes.tasks.vitals.cohort import Cohort, of_stays
 from mibes.tasks.vitals.dataset import cleaning_notes, read_dataset
 from mibes.tasks.vitals.files import gather
+from mibes.tasks.vitals.measures import VITALS, partial_news2
 from mibes.tasks.vitals.scoring import URGENT, WATCH
+from mibes.zone_store.store import ZoneStore
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,81 @@
+"""Each task's model in use, and the account of its last run: as files in a site, and as retained messages."""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from mibes.core.errors import MibesError
+from mibes.core.files import write_atomically
+from mibes.learning import run_record as runs
+from mibes.learning.lookup import TASKS
+from mibes.learning.released_model import FILE_NAME, Model
+from mibes.messaging.mqtt_link import BrokerLink
+from mibes.site import Site
+
+log = logging.getLogger(__name__)
+
+VERSIONS = "versions"  # a folder that only the server has
+NONE = b"none"  # an empty message would delete the retained one, and whoever was away would never hear
+FILES = {"models": FILE_NAME, "runs": runs.FILE_NAME}  # by the word in their topics
+
+
+def _is_source(site: Site, task: str) -> bool:
+    return (site.models(task) / VERSIONS).exists()
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_mtime_ns, found.st_size
+
+
+class ModelWatch:
+    def __init__(self, site: Site, task: str, on_change: Callable[[Model | None, str], None]) -> None:
+        """`on_change` gets the new model, or else None and any reason why the file cannot be used."""
+        self._path, self._on_change = site.models(task) / FILE_NAME, on_change
+        self._stamp: tuple[int, int, int] | None = None
+
+    def look(self) -> None:
+        if (stamp := _stamp(self._path)) == self._stamp:
+            return
+        self._stamp = stamp
+        try:
+            self._on_change(Model(self._path) if stamp else None, "")
+        except (MibesError, OSError) as error:
+            log.error("%s", error)
+            self._on_change(None, "its file is damaged, or from a later release")
+
+
+def publish_shelf(site: Site, stop: threading.Event) -> None:
+    """On the server: keep the broker's retained copies equal to the files."""
+    sent: dict[Path, object] = {}
+    with BrokerLink(site, []) as link:
+        while not stop.wait(0.5):
+            link.check_thread()
+            for task, (word, name) in ((task, pair) for task in TASKS for pair in FILES.items()):
+                path = site.models(task) / name
+                version = link.connections, _stamp(path)
+                if link.connected and _is_source(site, task) and sent.get(path) != version:
+                    with suppress(FileNotFoundError):
+                        link.publish(
+                            site.topics.of(word, task), path.read_bytes() if version[1] else NONE, retain=True
+                        )
+                    sent[path] = version
+
+
+def shelve(site: Site, word: str, task: str, contents: bytes) -> None:
+    """Elsewhere: keep a copy of what the server published, so that it is still there without the broker."""
+    if task not in TASKS or not contents or _is_source(site, task):
+        return
+    path = site.models(task) / FILES[word]
+    try:
+        if contents == NONE:
+            path.unlink(missing_ok=True)
+        elif not path.exists() or path.read_bytes() != contents:
+            write_atomically(path, contents)
+    except OSError as error:
+        log.error("%s: cannot be written: %s", path, error)

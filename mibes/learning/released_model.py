@@ -1,0 +1,47 @@
+"""Run a released model, without torch."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mibes.core.errors import MibesError
+from mibes.learning.lookup import plan_from_dict
+
+FILE_NAME = "model.onnx"
+CARD_KEY = "mibes"
+VERSION = 1
+
+
+class Model:
+    def __init__(self, source: Path | bytes) -> None:
+        """`source` is the model's file, the folder that it was trained into, or the file's contents."""
+        path: Path | str = "The model in use"
+        if isinstance(source, Path):
+            path = source / FILE_NAME if source.is_dir() else source
+            if not path.is_file():
+                raise MibesError(f"{path}: no model here. Make one with `mibes train`.")
+            source = path.read_bytes()
+        self.contents = source
+        import onnxruntime  # 40 MB that a bridge or a node without a model does not need
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        try:
+            self._session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+            card = json.loads(self._session.get_modelmeta().custom_metadata_map[CARD_KEY])
+            version = card["version"]
+            if version == VERSION:
+                self.about: dict[str, Any] = card["about"]
+                self.plan = plan_from_dict(card["plan"])
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise MibesError(f"{path}: is damaged, or is not a MIBES model: {error}") from error
+        if version != VERSION:
+            raise MibesError(f"{path}: is in format {version}, and this MIBES reads format {VERSION}.")
+
+    def score(self, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
+        logits: NDArray[np.float32] = self._session.run(None, {"inputs": inputs})[0]
+        return logits

@@ -1,0 +1,1 @@
+"""How the roles reach one another, and what they say."""

@@ -1,0 +1,1 @@
+"""Users' saved files, as they really save them."""

@@ -1,0 +1,228 @@
+"""What `site.toml` may say. docs/site.md explains each key."""
+
+from ipaddress import IPv4Address
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+from uuid import UUID
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
+
+from mibes.core import cells
+from mibes.core.layout import MAX_ANCHORS, MAX_DOORS, MAX_NODES, MAX_ROOMS, Anchor, Door, Layout
+from mibes.core.records import MAX_TAG
+
+VERSION = 1
+LOOPBACK = IPv4Address("127.0.0.1")
+
+Port = Annotated[int, Field(ge=1, le=65535)]
+Name = Annotated[str, AfterValidator(lambda text: cells.name(text, "name"))]
+# These end up in paths and MQTT topics.
+Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")]
+Host = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9.-]{0,252}$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class ZoneSection(Section):
+    rooms: list[Name] = []
+    nodes: list[Word] = []  # that need no anchor, such as a hospital's ICUs
+
+
+class VitalsSection(Section):
+    """One node's thresholds, as risks, in place of those that the model came with."""
+
+    watch: float = Field(gt=0, le=1)
+    urgent: float = Field(gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.watch > self.urgent:
+            raise ValueError("watch cannot be above urgent")
+        return self
+
+
+class AnchorSection(Section):
+    zone: Word
+    room: Name
+    node: Word | None = None
+    link: Literal["gateway", "bridge", "usb"] = "gateway"
+    serial: str = Field("/dev/ttyUSB0", pattern=r"^/[A-Za-z0-9/_.:-]+$")  # on its node, where `link` is usb
+    unsigned: bool = False
+    address: IPv4Address | None = None
+
+
+class TagSection(Section):
+    name: Name | None = None
+    at_risk: bool = False  # leaving by an exit raises an alarm
+
+
+class DoorSection(Section):
+    room: Name
+    inside_anchor: Name
+    outside_anchor: Name
+    outside_room: Name | None = None
+    exit: bool = False
+
+    def named(self, name: str) -> Door:
+        return Door(name=name, **self.model_dump(exclude={"exit"}))
+
+
+class RadioSection(Section):
+    """What `mibes device configure` writes to the boards."""
+
+    uuid: UUID | None = None
+    wifi_ssid: str | None = None
+    wifi_password: SecretStr = SecretStr("")
+    gateway_address: IPv4Address | None = None
+    bridge_address: IPv4Address | None = None
+    scan_window_ms: int = Field(50, ge=10, le=100)
+    low_battery_mv: int = Field(0, ge=0, le=6000)
+
+
+class AlarmsSection(Section):
+    escalate_after_s: float = Field(60, gt=0, le=3600)
+    escalate_faults_after_s: float = Field(300, gt=0, le=86400)
+    repeat_every_s: float = Field(120, gt=0, le=3600)
+    remind_after_s: float = Field(300, gt=0, le=86400)
+    silent_after_s: float = Field(20, ge=3, le=3600)
+    tag_missing_after_s: float = Field(80, ge=3, le=86400)
+    notify: list[SecretStr] = Field([], max_length=16)
+    notify_when_down: list[SecretStr] | None = Field(None, max_length=16)  # the default is `notify`
+    down_after_s: float = Field(30, ge=5, le=3600)
+    heartbeat_url: SecretStr | None = None
+
+    @field_validator("heartbeat_url")
+    @classmethod
+    def _is_a_web_address(cls, url: SecretStr | None) -> SecretStr | None:
+        if url is not None:
+            parts = urlsplit(url.get_secret_value())
+            if parts.scheme not in ("http", "https") or not parts.hostname:
+                raise ValueError("it must be an address that starts with https:// or http://")
+        return url
+
+
+class ConsoleSection(Section):
+    host: IPv4Address = LOOPBACK
+    port: Port = 8080
+    tls: bool = False
+    forwarded: bool = False  # inside a container, whose port is published only on its host's loopback
+
+    @model_validator(mode="after")
+    def _needs_tls_off_this_machine(self) -> Self:
+        if not self.host.is_loopback and not self.tls and not self.forwarded:
+            raise ValueError("a console on the network needs tls = true, or passwords would travel in clear")
+        return self
+
+
+class BridgeSection(Section):
+    host: Host | None = None  # where the other machines find the bridge's broker and console
+    broker_host: Host | None = None  # if the broker is not on the bridge's own machine
+    broker_port: Port = 8883
+    serial: str | None = None
+    baud: int = Field(115200, gt=0)
+    quiet_gateway: bool = False  # it sends no heartbeats, as in the paper, so a silent port is no fault
+    udp_host: IPv4Address = LOOPBACK
+    udp_port: Port = 4210
+    gateways: list[IPv4Address] = []
+    spool_mb: int = Field(2048, ge=1)
+
+
+class BrokerSection(Section):
+    host: str = Field("127.0.0.1", min_length=1)
+    port: Port = 1883
+    username: str | None = None
+    password: SecretStr | None = None
+    ca_file: Path | None = None
+
+    @model_validator(mode="after")
+    def _needs_credentials_off_this_machine(self) -> Self:
+        if self.host not in ("127.0.0.1", "localhost", "::1") and not (self.username and self.password):
+            raise ValueError("a broker on another machine needs a username and a password")
+        return self
+
+
+class ServerSection(Section):
+    port: Port = 18000  # the SuperLink itself, always on loopback
+    host: Host | None = None  # where nodes on other machines find its proxy
+    proxy_port: Port = 18443
+
+
+class SiteFile(Section):
+    version: int = VERSION
+    name: Word = "ward"
+    simulated: bool = False
+    kit: Literal["server", "bridge", "node"] | None = None  # set by `mibes provision` in each machine's copy
+    tasks: list[Annotated[Word, AfterValidator(str.lower)]] = [
+        "room"
+    ]  # what the server's timer trains, and the nodes watch for
+    retention_days: float = Field(3, gt=0)
+    radio: RadioSection = RadioSection()
+    alarms: AlarmsSection = AlarmsSection()
+    console: ConsoleSection = ConsoleSection()
+    bridge: BridgeSection = BridgeSection()
+    broker: BrokerSection | None = None
+    server: ServerSection = ServerSection()
+    zones: dict[Word, ZoneSection] = Field(min_length=1)
+    anchors: dict[Name, AnchorSection] = Field({}, max_length=MAX_ANCHORS)
+    vitals: dict[str, VitalsSection] = {}  # by node
+    doors: dict[Word, DoorSection] = Field({}, max_length=MAX_DOORS)
+    tags: dict[Annotated[int, Field(ge=0, le=MAX_TAG)], TagSection] = Field({}, max_length=1000)
+
+    @property
+    def rooms(self) -> list[str]:
+        return [room for zone in self.zones.values() for room in zone.rooms]
+
+    @property
+    def layout(self) -> Layout:
+        anchors = (
+            Anchor(
+                name=name,
+                node=f"{anchor.zone}.{anchor.node}" if anchor.node else anchor.zone,
+                room=anchor.room,
+            )
+            for name, anchor in sorted(self.anchors.items())
+        )
+        doors = tuple(door.named(name) for name, door in sorted(self.doors.items()))
+        bare = tuple(f"{name}.{node}" for name, zone in self.zones.items() for node in zone.nodes)
+        return Layout(anchors=tuple(anchors), rooms=tuple(sorted(self.rooms)), doors=doors, bare_nodes=bare)
+
+    @model_validator(mode="after")
+    def _hangs_together(self) -> Self:
+        if len(self.rooms) > MAX_ROOMS:
+            raise ValueError(f"a ward may have up to {MAX_ROOMS} rooms")
+        for kind, names in (
+            ("zone", self.zones),
+            ("anchor", self.anchors),
+            ("room", self.rooms),
+            ("door", self.doors),
+        ):
+            folded = [name.casefold() for name in names]
+            if twice := [name for name in names if folded.count(name.casefold()) > 1]:
+                raise ValueError(f"{kind} {twice[0]!r} is listed twice")
+        for name, anchor in self.anchors.items():
+            if anchor.zone not in self.zones:
+                raise ValueError(
+                    f"anchors.{name}: unknown zone {anchor.zone!r}; use one of {', '.join(self.zones)}"
+                )
+            if anchor.room not in self.rooms:
+                raise ValueError(f"anchors.{name}: unknown room {anchor.room!r}; add it to a zone's rooms")
+            if anchor.unsigned and anchor.address is None and not self.bridge.udp_host.is_loopback:
+                raise ValueError(
+                    f"anchors.{name}: an unsigned anchor needs its address once UDP leaves loopback"
+                )
+        for name, door in self.doors.items():
+            if flaw := door.named(name).flaw(self.anchors, self.rooms):
+                raise ValueError(f"doors.{name}: {flaw}")
+        nodes = self.layout.nodes
+        if len(nodes) > MAX_NODES or len({node.casefold() for node in nodes}) < len(nodes):
+            raise ValueError(
+                f"a site may have up to {MAX_NODES} nodes, whose names differ by more than letter case"
+            )
+        if bare := set(self.zones) - set(self.layout.zones):
+            raise ValueError(f"zone {min(bare)!r} has no anchor, and no `nodes`")
+        if strangers := self.vitals.keys() - nodes:
+            raise ValueError(f"vitals: unknown node {min(strangers)!r}; use one of {', '.join(nodes)}")
+        return self

@@ -1,0 +1,1 @@
+"""A simulated building, its radio, and residents who walk through it."""

@@ -1,0 +1,126 @@
+"""Walks through the simulated ward, as a recording or as a gateway would log them."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from mibes.core.errors import MibesError
+from mibes.core.files import write_atomically
+from mibes.core.records import Label, Window
+from mibes.core.walks import Recording, Walk
+from mibes.readers.recording import DOORS
+from mibes.readers.simulated import is_simulated, mark_simulated
+from mibes.tasks.radio.simulation.floor import WARD, Floor
+from mibes.tasks.radio.simulation.residents import ADVERTS_A_SECOND, DEFAULT_LOSS, Resident, Second
+from mibes.wire.gateway_row import COLUMNS, PAPER_COLUMNS, format_row
+
+START_MS = 1_767_600_000_000  # 2026-01-05 08:00 UTC: fixed, so that a seed gives the same file
+PAPER_EMERGENCY_SHARE = 1741 / 4000
+
+Walks = dict[str, list[Second]]
+
+
+def simulate_walks(
+    seed: int, walks: int = 6, minutes: float = 15, loss: float = DEFAULT_LOSS, floor: Floor = WARD
+) -> Walks:
+    """Each walk is another resident's."""
+    residents = [
+        Resident(tag, np.random.default_rng([seed, tag]), loss=loss, floor=floor)
+        for tag in range(1, walks + 1)
+    ]
+    return {f"walk-{r.tag}": [r.second() for _ in range(round(minutes * 60))] for r in residents}
+
+
+def as_recording(walks: Walks) -> Recording:
+    layout = next(iter(walks.values()))[0].layout
+    return Recording(layout, [_walk(name, seconds) for name, seconds in walks.items()], simulated=True)
+
+
+def _walk(name: str, seconds: list[Second]) -> Walk:
+    windows = [window for at, second in enumerate(seconds, start=1) if (window := second.window(at * 1000))]
+    labels, start_ms = [], 0
+    for room, stay in groupby(seconds, key=lambda second: second.room):
+        end_ms = start_ms + 1000 * len(list(stay))
+        labels.append(Label(seconds[0].tag, start_ms, end_ms, room, name))
+        start_ms = end_ms
+    return Walk(name, windows, labels)
+
+
+def write_recording(folder: Path, walks: Walks) -> None:
+    claim(folder)
+    packets = (
+        (name, f"{at + (advert + 0.5) / ADVERTS_A_SECOND:.1f}", second.tag, anchor, rssi_dbm, second.status)
+        for name, seconds in walks.items()
+        for at, second in enumerate(seconds)
+        for advert, anchor, rssi_dbm in second.heard
+    )
+    write_table(folder / "packets.csv", ("walk", "time_s", "tag", "anchor", "rssi", "status"), packets)
+    recording = as_recording(walks)
+    labels = [label for walk in recording.walks for label in walk.labels]
+    stays = ((label.walk, label.start_ms // 1000, label.end_ms // 1000, label.room) for label in labels)
+    write_table(folder / "rooms.csv", ("walk", "start_s", "end_s", "room"), stays)
+    write_table(
+        folder / "anchors.csv", ("anchor", "room"), ((a.name, a.room) for a in recording.layout.anchors)
+    )
+    if doors := [door.model_dump().values() for door in recording.layout.doors]:
+        write_table(folder / "doors.csv", [column.name for column in DOORS], map(list, doors))
+    else:
+        (folder / "doors.csv").unlink(missing_ok=True)
+    mark_simulated(folder)
+
+
+def write_gateway_log(path: Path, walks: Walks) -> None:
+    """The residents all walk at once."""
+    windows = [window for walk in as_recording(walks).walks for window in walk.shifted(START_MS).windows]
+    _write_log(path, COLUMNS, sorted(windows))
+
+
+def write_paper_log(path: Path, seed: int, rows: int, loss: float = DEFAULT_LOSS) -> None:
+    """A trial logged as by the paper's gateway: seven columns, time since boot, and a seq only on presses.
+
+    Three people press at random moments, wherever they are, so the signal says nothing about the status.
+    """
+    rng = np.random.default_rng(seed)
+    residents = [
+        Resident(tag, np.random.default_rng([seed, tag]), loss=loss, presses=False) for tag in (1, 2, 3)
+    ]
+    seqs = dict.fromkeys(residents, 0)
+    windows: list[Window] = []
+    time_ms = 0
+    while len(windows) < rows:
+        for resident in residents:
+            time_ms += 2000 // len(residents)
+            resident.second()
+            if window := resident.second().window(time_ms):
+                pressed = int(rng.random() < PAPER_EMERGENCY_SHARE)
+                seq = seqs[resident] = (seqs[resident] + pressed) % 256
+                rssi_dbm = round(window.readings[0].rssi_dbm)
+                windows.append(
+                    window._replace(
+                        rssi_dbm=rssi_dbm, seq=seq if pressed else None, status=pressed, readings=()
+                    )
+                )
+    _write_log(path, PAPER_COLUMNS, windows[:rows])
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *rows])
+    write_atomically(path, text.getvalue().encode())
+
+
+def _write_log(path: Path, header: Sequence[str], windows: list[Window]) -> None:
+    claim(path)
+    write_atomically(path, "".join([",".join(header), "\n", *map(format_row, windows)]).encode())
+    mark_simulated(path)
+
+
+def claim(path: Path) -> None:
+    """Real data is never written over."""
+    occupied = any(path.iterdir()) if path.is_dir() else path.exists() and path.stat().st_size > 0
+    if occupied and not is_simulated(path):
+        raise MibesError(f"{path}: already holds something that was not simulated. Choose another place.")

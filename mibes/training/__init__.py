@@ -1,0 +1,1 @@
+"""The torch code: a network, a node's round, and export."""

@@ -1,0 +1,1 @@
+"""The lines that devices send: framing, rows, signatures and ports."""

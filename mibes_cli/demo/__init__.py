@@ -1,0 +1,1 @@
+"""A whole ward on this machine."""

@@ -1,0 +1,107 @@
+"""`mibes demo`: a whole ward and a real Flower federation on this machine."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from gateway_bridge.console.logins import Logins
+from mibes.core.errors import MibesError
+from mibes.core.walks import Recording
+from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.plan import Plan
+from mibes.learning.run_record import Run
+from mibes.learning.task import Dataset
+from mibes.readers.recording import read_recording
+from mibes.tasks.door.dataset import as_dataset as door_dataset
+from mibes.tasks.fall import dataset as episodes
+from mibes.tasks.fall.simulation import simulate_trials
+from mibes.tasks.radio import tracks
+from mibes.tasks.radio.simulation.floor import WARD_WITH_EXIT
+from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
+from mibes.training.export import export_model
+from mibes_cli.demo.local_ward import local_ward
+from mibes_cli.display import RoundPrinter, say, show_result
+from mibes_cli.flower.train_on_site import train_live
+from mibes_cli.processes import in_background
+from mibes_lab.federation.baselines import run_in_process
+from mibes_lab.federation.workers import worker_pool
+from mibes_lab.replay.live_ward import RecordedWearer, play_live, residents
+from mibes_lab.train import baselines, score_release
+from server_app.releases import Releases
+
+RESIDENTS = 4
+# What the simulated ward's site has besides rooms
+EXTRAS = {
+    "tasks": ["room", "fall", "door"],
+    "doors": {door.name: door.model_dump(exclude={"name"}) | {"exit": True} for door in WARD_WITH_EXIT.doors},
+    "tags": {str(tag): {"at_risk": tag == 1} for tag in range(1, RESIDENTS + 1)},
+}
+
+
+def extra_models(recording: Recording, seed: int) -> dict[str, bytes]:
+    """Short runs in one process, as two more over Flower's own would treble the demo's time."""
+    datasets: dict[str, Dataset[Any]] = {
+        "fall": episodes.as_dataset(simulate_trials(seed), simulated=True),
+        "door": door_dataset(recording),
+    }
+    models = {}
+    for task, dataset in datasets.items():
+        plan = Plan(
+            task, dataset.layout, make_settings(task, get_task(task).quick), hold_out=(dataset.groups[-1],)
+        )
+        state = run_in_process(dataset.nodes, plan, Run(plan={}, simulated=True))
+        models[task] = export_model(state.plan, state.weights, state.run)
+    return models
+
+
+def run_demo(folder: Path | None, out: Path, changes: Mapping[str, Any], *, stay: bool) -> None:
+    settings = make_settings("room", changes)
+    recording = (
+        read_recording([folder])
+        if folder
+        else as_recording(simulate_walks(settings.seed, floor=WARD_WITH_EXIT))
+    )
+    dataset = tracks.as_dataset(recording)
+    if len(dataset.groups) < 2:
+        raise MibesError(
+            f"{folder}: has one labelled walk. The demo needs another, to hold back for testing."
+        )
+    plan = Plan("room", recording.layout, settings, hold_out=(dataset.groups[-1],))
+    kind = "simulated" if recording.simulated else "recorded"
+    say(f"Replaying {len(recording.walks)} {kind} walks through a serial port into the bridge.")
+
+    with ExitStack() as stack:
+        pool = stack.enter_context(worker_pool(1))
+        extras = None if folder else pool.submit(extra_models, recording, settings.seed)
+        site, port, children = stack.enter_context(local_ward(recording, out, {} if folder else EXTRAS))
+        if extras:
+            for task, contents in extras.result().items():
+                Releases(site, task).add(contents)
+            say("Trained the fall and door models, by federation in one process, on simulated data.")
+        pool.shutdown()
+        last = recording.walks[-1]
+        wearers = (
+            {last.windows[0].tag: RecordedWearer(last)}
+            if folder
+            else residents(site, RESIDENTS, settings.seed)
+        )
+        stack.enter_context(in_background(play_live, site, wearers, port.send))
+        password = Logins(site).set("admin", "admin")
+        say(f"Console: {site.console_url}  Name: admin  Password: {password}", style="bold")
+        say(f"Training {', '.join(site.layout.nodes)} over Flower, with {dataset.groups[-1]} held back.")
+        say(f"The logs are in {site.root / 'logs'}.")
+        printer = RoundPrinter()
+
+        def on_poll(run: Run | None) -> None:
+            children.check()
+            printer("", run)
+
+        with baselines(dataset, plan) as finish:
+            run = train_live(site, "room", out, changes, plan.hold_out or (), on_poll)
+            result = score_release(dataset, out, run, finish())
+        result.write(out)
+        show_result(result, out)
+        if stay:
+            say(f"The console is still at {site.console_url} (admin, {password}). Ctrl-C stops the ward.")
+            children.wait_for_ctrl_c()

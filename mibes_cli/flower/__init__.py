@@ -1,0 +1,1 @@
+"""Start Flower's processes, and ask them to train."""

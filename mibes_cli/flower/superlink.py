@@ -1,0 +1,60 @@
+"""`mibes server`: the SuperLink, with the site's nodes registered."""
+
+import logging
+import threading
+from functools import partial
+
+from mibes.core.errors import MibesError
+from mibes.learning.model_sync import publish_shelf
+from mibes.site import Site
+from mibes_cli.bridge_watch import watch_bridge
+from mibes_cli.flower.control_api import Control
+from mibes_cli.processes import Child, Children, is_listening, run_together
+from mibes_cli.provisioning.certificates import ca_file, make_missing_keys
+from mibes_cli.provisioning.new_site import flower_home
+
+log = logging.getLogger(__name__)
+
+
+def run_server(site: Site, stopping: threading.Event) -> None:
+    jobs = [partial(run_superlink, site, stopping), partial(watch_bridge, site, "The server", stopping)]
+    if site.file.broker:
+        jobs.append(partial(publish_shelf, site, stopping))
+    run_together(jobs, stopping)
+
+
+def run_superlink(site: Site, stopping: threading.Event) -> None:
+    """The SuperLink stays on loopback: whoever reaches its port can run code on every node."""
+    port = site.file.server.port
+    if is_listening(port):
+        raise MibesError(
+            f"Port {port} is in use. Stop the other server, or change [server] port in site.toml."
+        )
+    if not site.file.kit:
+        make_missing_keys(site)
+    while not stopping.is_set():
+        with Children() as children:
+            children.append(_superlink(site))
+            children.wait_until(lambda: stopping.is_set() or is_listening(port), "the SuperLink to start")
+            if not stopping.is_set():
+                with Control(site) as control:
+                    control.register_nodes()
+                log.info(
+                    "The SuperLink is on 127.0.0.1:%d, and admits %s.", port, ", ".join(site.layout.nodes)
+                )
+            while children[0].running and not stopping.wait(0.5):
+                pass
+        if not stopping.wait(2):
+            log.warning("The SuperLink ended. Starting it again.")
+
+
+def _superlink(site: Site) -> Child:
+    home = flower_home(site)
+    return Child(
+        "flower-superlink",
+        *("--host", "127.0.0.1", "--port", site.file.server.port, "--database", home / "superlink.db"),
+        *("--ssl-ca-certfile", ca_file(site), "--ssl-certfile", site.secrets / "superlink.crt"),
+        *("--ssl-keyfile", site.secrets / "superlink.key"),
+        *("--enable-supernode-auth", "--disable-runtime-dependency-installation"),
+        env={"FLWR_HOME": str(home)},
+    )

@@ -1,0 +1,95 @@
+"""`mibes node`: a zone's intake and its SuperNode."""
+
+import logging
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+import tomli_w
+
+from client_app.node.anchor_relay import run_relay
+from client_app.node.deliveries import NodeIntake
+from client_app.node.live_scoring import run_watch
+from mibes.core.errors import MibesError
+from mibes.core.files import write_atomically
+from mibes.site import Site
+from mibes_cli.bridge_watch import watch_bridge
+from mibes_cli.processes import Child, Children, free_port, is_listening, run_together
+from mibes_cli.provisioning.certificates import ca_file, node_key
+
+log = logging.getLogger(__name__)
+
+# One thread trains, so thread pools and their heaps would only take a Pi's memory.
+LEAN = {"MALLOC_ARENA_MAX": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+RETRY_S = 3.0
+FULL_DISK_RETRY_S = 30.0
+TRAINING_NICENESS = 15
+
+
+def nodes_here(site: Site, names: Sequence[str]) -> list[str]:
+    """The nodes named, or else every node whose key is on this machine."""
+    known = {node.casefold(): node for node in site.layout.nodes}
+    for name in names:
+        if name.casefold() not in known:
+            raise MibesError(f"There is no node {name!r}. The site has: {', '.join(known.values())}.")
+    chosen = [known[name.casefold()] for name in names]
+    keyless = [node for node in chosen or known.values() if not node_key(site, node).exists()]
+    if keyless and (chosen or len(keyless) == len(known)):
+        raise MibesError(f"{node_key(site, keyless[0])}: not found. Run `mibes init {site.root}` to make it.")
+    return chosen or [node for node in known.values() if node not in keyless]
+
+
+def run_nodes(site: Site, nodes: Sequence[str], anchor_serial: str | None, stopping: threading.Event) -> None:
+    jobs = [partial(watch_bridge, site, f"Node {nodes[0]}", stopping)]
+    for node in nodes:
+        intake = NodeIntake(site, node)
+        jobs.append(partial(intake.store_deliveries, stopping))
+        jobs.append(partial(intake.send_heartbeats, stopping))
+        jobs.append(partial(run_supernode, site, node, stopping))
+    if site.watched:
+        jobs += [partial(run_watch, site, node, stopping) for node in nodes]
+    if anchor_serial:
+        jobs.append(partial(run_relay, site, nodes[0], stopping, path=anchor_serial))
+    run_together(jobs, stopping)
+
+
+def run_supernode(site: Site, node: str, stopping: threading.Event) -> None:
+    """Start it again whenever it ends: after a hard kill it is refused until its old heartbeat expires."""
+    home, (host, port) = site.state / "flower-nodes" / node, site.fleet
+    node_config = tomli_w.dumps({"store": str(site.store(node))}).encode()
+    while not stopping.is_set():
+        try:
+            write_atomically(home / "node.toml", node_config)
+            break
+        except OSError as error:  # the node's other jobs must go on, and say that its disk is full
+            log.warning("%s cannot train: %s.", node, error)
+            stopping.wait(FULL_DISK_RETRY_S)
+    log.info("%s is looking for the server at %s:%d.", node, host, port)
+    while not stopping.is_set():
+        if not is_listening(port, host):
+            stopping.wait(1)
+            continue
+        with Children() as children:
+            children.append(
+                Child(
+                    "flower-supernode",
+                    *("--superlink", f"{host}:{port}", "--root-certificates", ca_file(site)),
+                    *(
+                        "--auth-supernode-private-key",
+                        node_key(site, node),
+                        "--node-config",
+                        home / "node.toml",
+                    ),
+                    *("--host", "127.0.0.1", "--port", free_port()),
+                    env={"FLWR_HOME": str(home), **LEAN},
+                )
+            )
+            if site.file.kit:  # on a Pi, relaying alarms comes before training
+                with suppress(ProcessLookupError):
+                    os.setpriority(os.PRIO_PGRP, children[0].pid, TRAINING_NICENESS)
+            while children[0].running and not stopping.wait(0.5):
+                pass
+        if not stopping.wait(RETRY_S):
+            log.warning("The SuperNode of %s ended. Starting it again.", node)

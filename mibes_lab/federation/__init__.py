@@ -1,0 +1,1 @@
+"""Federations in this process, and the baselines that they are compared with."""

@@ -1,0 +1,87 @@
+"""The ways of training that every figure compares: federated, each node alone, and all data pooled.
+
+All three are the same federation on the in-process grid. They differ in who holds which records.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from client_app.main import holding, make_app
+from mibes.learning.examples import Examples
+from mibes.learning.lookup import get_task
+from mibes.learning.plan import Plan
+from mibes.learning.run_record import Run
+from mibes.learning.task import Dataset
+from mibes.training.network import Network
+from mibes_lab.federation.grid import InProcessGrid, Mishaps
+from server_app.rounds import State, federate
+
+Shares = Mapping[str, Examples]  # by node
+
+TURN = 300  # examples that one node answers in a row
+
+
+def run_in_process(
+    holdings: Mapping[str, Any],
+    plan: Plan[Any],
+    run: Run | None = None,
+    on_round: Callable[[State], None] = lambda state: None,
+) -> State:
+    """A federation of nodes that hold the records in `holdings`."""
+    held = {name: holding(records, plan) for name, records in holdings.items()}
+    app = make_app(lambda context, _: held[str(context.node_config["name"])])
+    grid = InProcessGrid(app, {name: {"name": name} for name in holdings})
+    return federate(grid, plan, list(holdings), run or Run(plan={}, simulated=False), on_round)
+
+
+def run_on_shares(
+    deal: Callable[[int], Shares],
+    plan: Plan[Any],
+    on_round: Callable[[State], None] = lambda state: None,
+    mishaps: Mishaps | None = None,
+) -> State:
+    """A federation whose nodes train on what `deal` gives them for each round, and hold nothing back."""
+    run, deal = Run(plan={}, simulated=False), lru_cache(1)(deal)
+    app = make_app(lambda context, _: (deal(len(run.rounds))[str(context.node_config["name"])], "no-records"))
+    grid = InProcessGrid(app, {name: {"name": name} for name in deal(0)}, mishaps)
+    return federate(grid, replace(plan, hold_out=()), list(deal(0)), run, on_round)
+
+
+def natural_shares(training: Examples, plan: Plan[Any]) -> dict[str, Examples]:
+    shares = {node: training.select(training.node == place) for place, node in enumerate(plan.layout.nodes)}
+    return {node: share for node, share in shares.items() if len(share)}
+
+
+def held_out_examples(dataset: Dataset[Any], plan: Plan[Any]) -> Examples:
+    examples = get_task(plan.task).examples(dataset.whole, plan)
+    return examples.select(plan.held_out(examples))
+
+
+def logits_of(state: State, examples: Examples) -> NDArray[np.float32]:
+    return get_task(state.plan.task).logits(examples, state.plan, Network(state.plan, state.weights).score)
+
+
+def pooled_logits(training: Examples, test: Examples, plan: Plan[Any], nodes: int) -> NDArray[np.float32]:
+    """One node with every record, and as many steps as `nodes` take together."""
+    alone = plan.alone().with_settings(steps=plan.settings.steps * nodes)
+    return logits_of(run_on_shares(lambda _: {"pooled": training}, alone), test)
+
+
+def local_logits(shares: Shares, test: Examples, plan: Plan[Any]) -> NDArray[np.float32]:
+    """Each example is answered by its own node's model or, where that has none, by each node's in turn."""
+    task, own_plan = get_task(plan.task), replace(plan, hold_out=())
+    names = [name for name, share in shares.items() if task.divide(share, own_plan).training.any()]
+    owners = np.array([names.index(node) if node in names else -1 for node in plan.layout.nodes])[test.node]
+    turns = np.unique(test.group, return_inverse=True)[1] + np.arange(len(test)) // TURN
+    owners = np.where(owners >= 0, owners, turns % len(names))
+    answers = []
+    for place in np.unique(owners).tolist():
+        own = {names[place]: shares[names[place]]}
+        state = run_on_shares(partial(lambda held, _: held, own), plan.alone())
+        answers.append(logits_of(state, test.select(owners == place)))
+    return np.concatenate(answers)[np.argsort(np.argsort(owners, kind="stable"))]

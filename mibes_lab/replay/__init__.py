@@ -1,0 +1,1 @@
+"""Play saved or simulated data to a running site."""

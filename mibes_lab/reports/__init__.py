@@ -1,0 +1,1 @@
+"""Reports of training runs: their charts, tables and leak audit."""

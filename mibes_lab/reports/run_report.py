@@ -1,0 +1,130 @@
+"""What a training run found, as `result.json` and `report.html`."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mibes.core.files import write_atomically
+from mibes.learning.lookup import get_task, plan_from_dict
+from mibes.learning.plan import Plan
+from mibes.learning.run_record import Run
+from mibes_lab.reports import charts
+from mibes_lab.reports.formatting import heading, render
+from mibes_lab.reports.leak_audit import ColumnAudit
+
+SIMULATED = "The data is simulated, so these figures say nothing about a real ward."
+NOTHING_SEVERE = "No zone has severe examples, so severity had no effect on the weights."
+
+
+class Findings:
+    """What every report has."""
+
+    methods: dict[str, dict[str, float]]
+    audit: list[ColumnAudit] | None
+
+    @property
+    def notes(self) -> list[str]:
+        raise NotImplementedError
+
+    @property
+    def findings(self) -> list[str]:
+        return [column.finding for column in self.audit or [] if column.finding]
+
+    def write_summary(
+        self, folder: Path, plan: Plan[Any], *, simulated: bool, **more: object
+    ) -> dict[str, Any]:
+        summary = {
+            "task": plan.task,
+            "data": "simulated" if simulated else "recorded",
+            "methods": self.methods,
+            "leaks": [column.name for column in self.audit or [] if column.leaks],
+            "notes": self.findings + self.notes,
+            "settings": plan.settings.model_dump(),
+            **more,
+        }
+        write_atomically(folder / "result.json", json.dumps(summary, indent=1, allow_nan=False).encode())
+        return summary
+
+
+@dataclass
+class Result(Findings):
+    run: Run
+    methods: dict[str, dict[str, float]]
+    confusion: list[list[float]] = field(default_factory=list)
+    audit: list[ColumnAudit] | None = None  # None where the records never left the nodes
+    refit: bool = False
+    presplit: bool = False
+    data_notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of_live_run(cls, run: Run) -> "Result":
+        others = {name: scores for name, scores in (("rule", run.rule), ("in use", run.in_use)) if scores}
+        return cls(run, {"federated": run.metrics, **others}, run.confusion)
+
+    @property
+    def notes(self) -> list[str]:
+        plan = plan_from_dict(self.run.plan)
+        word = get_task(plan.task).group_word
+        notes = list(self.data_notes)
+        if self.run.simulated:
+            notes.append(SIMULATED)
+        if not self.methods["federated"]:
+            notes.append(f"No {word} was held back, so the model has not been scored. Add more of them.")
+        elif plan.hold_out:
+            notes.append(f"Scores are on what training never saw: {_some(plan.hold_out)}.")
+        elif self.presplit:
+            notes.append(
+                f"Scores are on the data's test part or, where it names none, on one {word} in five."
+            )
+        else:
+            notes.append(f"Scores are on the site's validation groups, about one {word} in five.")
+        metric = get_task(plan.task).compared
+        ours, rule = (self.methods.get(name, {}).get(metric) for name in ("federated", "rule"))
+        if ours is not None and rule is not None and ours <= rule:
+            notes.append(f"By {heading(metric)} the model is no better than the rule, so do not rely on it.")
+        if plan.thresholds:
+            notes.append(
+                "Thresholds were chosen on a validation part, which is neither trained on nor scored."
+            )
+        notes += filter(None, [get_task(plan.task).caveat])
+        if self.run.release:
+            notes.append(self.run.release)
+        if self.refit:
+            notes.append(
+                f"The released model was then trained again in the same way, with no {word} held back."
+            )
+        if not any(node.severe for done in self.run.rounds for node in done.nodes.values()):
+            notes.append(NOTHING_SEVERE)
+        if self.audit is None:
+            notes.append("The records stayed on the nodes, so they were not audited for leaks.")
+        return notes
+
+    def write(self, folder: Path) -> None:
+        plan = plan_from_dict(self.run.plan)
+        summary = self.write_summary(
+            folder, plan, simulated=self.run.simulated, held_out=plan.hold_out, thresholds=plan.thresholds
+        )
+        task = get_task(plan.task)
+        counted = [done for done in self.run.rounds if done.counted]
+        by_round = {
+            done.number: done.metrics[task.headline]
+            for done in self.run.rounds
+            if task.headline in done.metrics
+        }
+        page = render(
+            "run.html",
+            summary=summary,
+            result=self,
+            task=task,
+            classes=task.classes(plan),
+            latest=counted[-1],
+            by_round=by_round
+            and charts.by_round({"federated": by_round}, task.headline, self.run.rule.get(task.headline)),
+            weights=charts.zone_weights(counted[-1]),
+        )
+        write_atomically(folder / "report.html", page.encode())
+
+
+def _some(names: tuple[str, ...], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

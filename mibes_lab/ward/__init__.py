@@ -1,1 +1,0 @@
-"""A simulated ward: its floor, its radio, and residents who walk about and press their tags."""

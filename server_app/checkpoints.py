@@ -1,0 +1,68 @@
+"""What a run leaves in its folder: its account, a checkpoint each round, and the released model."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from safetensors import safe_open
+from safetensors.numpy import save
+
+from mibes.core.errors import MibesError, NewerFormat
+from mibes.core.files import write_atomically
+from mibes.learning import released_model as model
+from mibes.learning import run_record as runs
+from mibes.learning.lookup import plan_from_dict
+from mibes.learning.plan import Plan
+from mibes.training.export import export_model
+from server_app.rounds import State
+from strategies.server_step import Memory
+
+CHECKPOINTS = "checkpoints"
+CHECKPOINT_VERSION = 1
+
+
+@contextmanager
+def recorded_run(plan: Plan[Any], *folders: Path, simulated: bool) -> Iterator[runs.Run]:
+    """However the run ends, `run.json` says how. Flower's own exit status does not."""
+    run = runs.Run(plan=dict(plan.as_dict()), simulated=simulated)
+    run.save(*folders)
+    try:
+        yield run
+    except BaseException as error:
+        refused = isinstance(error, MibesError)
+        run.state = "failed" if refused else "interrupted"
+        run.failure = str(error) if refused else f"The run was ended by {error!r}."
+        raise
+    else:
+        run.state = "finished"
+    finally:
+        run.save(*folders)
+
+
+def save_checkpoint(folder: Path, state: State) -> None:
+    number = len(state.run.rounds)
+    if number == 1:  # an earlier, longer run's checkpoints would pass for this one's
+        shutil.rmtree(folder / CHECKPOINTS, ignore_errors=True)
+    write_checkpoint(folder / CHECKPOINTS / f"round-{number:03}.safetensors", state)
+
+
+def write_checkpoint(path: Path, state: State) -> None:
+    metadata = {"version": str(CHECKPOINT_VERSION), "run": state.run.model_dump_json()}
+    write_atomically(path, save({"weights": state.weights, **state.memory.as_arrays()}, metadata))
+
+
+def read_checkpoint(path: Path) -> State:
+    with safe_open(path, "numpy") as file:
+        metadata, arrays = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    if metadata["version"] != str(CHECKPOINT_VERSION):
+        raise NewerFormat(f"{path}: is in format {metadata['version']}, from a newer MIBES.")
+    run = runs.Run.model_validate_json(metadata["run"])
+    return State(run, plan_from_dict(run.plan), arrays["weights"], Memory.from_arrays(arrays))
+
+
+def save_model(state: State, folder: Path) -> bytes:
+    contents = export_model(state.plan, state.weights, state.run)
+    write_atomically(folder / model.FILE_NAME, contents)
+    return contents
