@@ -1,9 +1,6 @@
 """A real bridge for a home of 12 anchors in 4 zones: from this checkout, or from the last release in its history."""
 
-import io
 import socket
-import subprocess
-import tarfile
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import tomli_w
+from common import released_code
 
 from mibes.site import Site
 from mibes_cli.processes import Child, Children, free_port, is_listening
 from mibes_cli.provisioning.new_site import init_site
 from mibes_lab.replay.radio import PseudoPort
 
-RELEASE = "20c7e42"  # 0.2.0
 ANCHORS = {f"ANCHOR_{number:02}": f"Zone_{'ABCD'[number // 3]}" for number in range(12)}  # with their zones
 
 
@@ -35,7 +32,7 @@ def running_bridge(
         folder = Path(name)
         site = init_site(folder / "site", tomli_w.dumps({**_home(), **settings}))
         if released:
-            env = {**env, "PYTHONPATH": str(_released_code(folder / "code"))}
+            env = {**env, "PYTHONPATH": str(released_code(folder / "code"))}
         options = ("--site", site.root, "--serial", port.path)
         children.append(Child("mibes", "bridge", *options, log=folder / "log", env=env))
         children.wait_until(lambda: is_listening(site.file.console.port), "the bridge to start")
@@ -54,10 +51,3 @@ def _home() -> dict[str, object]:
         },
         "anchors": {anchor: {"zone": zone, "room": rooms[anchor]} for anchor, zone in ANCHORS.items()},
     }
-
-
-def _released_code(folder: Path) -> Path:
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[1])
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
-    return folder

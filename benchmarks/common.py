@@ -1,6 +1,12 @@
-"""How every benchmark reports: a figure beside its target, and a failing status if any is missed."""
+"""What benchmarks share: a figure beside its target, a failing status if any is missed, and the last release."""
 
+import io
+import subprocess
 import sys
+import tarfile
+from pathlib import Path
+
+RELEASE = "20c7e42"  # 0.2.0
 
 missed: list[str] = []
 
@@ -11,6 +17,14 @@ def target(name: str, value: float, *, at_least: float | None = None, at_most: f
     print(f"{name}: {value:.4g} ({bound}{'' if met else ', MISSED'})", flush=True)
     if not met:
         missed.append(name)
+
+
+def released_code(folder: Path) -> Path:
+    """With this on PYTHONPATH, a process runs the last release."""
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[1])
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+    return folder
 
 
 def finish() -> None:

@@ -15,7 +15,8 @@ from mibes.learning.examples import Examples
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
 from mibes.tasks.fall.dataset import as_dataset
-from mibes.tasks.fall.motion import Trial, read_trials
+from mibes.tasks.fall.files import read_trials
+from mibes.tasks.fall.motion import Trial
 from mibes_lab.federation import baselines as methods
 from mibes_lab.federation.workers import cores, worker_pool
 from mibes_lab.study.folds import thinned

@@ -13,7 +13,8 @@ from helpers import T0, cli, eventually, sign_in
 from playwright.sync_api import expect
 
 from mibes.learning.run_record import load_run
-from mibes.tasks.fall.motion import read_trials, strength_g
+from mibes.tasks.fall.files import read_trials
+from mibes.tasks.fall.motion import strength_g
 from mibes.zone_store.store import ZoneStore
 from mibes_cli.processes import is_listening, stop
 

@@ -17,8 +17,9 @@ from mibes.learning.released_model import Model
 from mibes.messaging.deliveries import Delivery
 from mibes.tasks.fall import dataset as episodes
 from mibes.tasks.fall import impacts, scoring
+from mibes.tasks.fall.files import read_trials
 from mibes.tasks.fall.live import Streams, is_fall
-from mibes.tasks.fall.motion import Trial, TrialLabel, read_trials
+from mibes.tasks.fall.motion import Trial, TrialLabel
 from mibes.tasks.fall.simulation import simulate_trials, write_trials
 from mibes.training.network import Network
 from mibes.zone_store.store import ZoneStore

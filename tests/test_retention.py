@@ -5,7 +5,8 @@ from helpers import T0
 
 from mibes.core.pacing import EARLY_WRITES, WritePacer
 from mibes.core.records import Label, Window
-from mibes.core.retention import DAY_MS, believed_time_ms
+from mibes.core.retention import believed_time_ms
+from mibes.core.times import DAY_MS
 from mibes.messaging.deliveries import Delivery
 from mibes.zone_store.store import ZoneStore
 

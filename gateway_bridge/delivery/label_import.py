@@ -10,13 +10,20 @@ from gateway_bridge.delivery.spool import Spool
 from mibes.core import cells
 from mibes.core.errors import MibesError, Rejected
 from mibes.core.records import Label, Verdict
+from mibes.core.times import UNIX_FROM_S
+from mibes.readers.columns import Column
 from mibes.readers.recording import END, START, read_intervals, read_recording
 from mibes.readers.table_files import read_table
-from mibes.readers.tables import Column, warn
-from mibes.readers.time_columns import UNIX_FROM_S
+from mibes.readers.tables import warn
 from mibes.site import Site
 
-COLUMNS = (Column("tag", ("user", "tag_id"), numeric=True), START, END, Column("room"), Column("walk"))
+COLUMNS = (
+    Column("tag", ("user", "tag_id"), numeric=True, as_text=True),
+    START,
+    END,
+    Column("room"),
+    Column("walk"),
+)
 
 
 def read_labels(path: Path, site: Site) -> list[Label]:

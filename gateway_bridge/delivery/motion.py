@@ -27,7 +27,7 @@ from mibes.core.pacing import Every
 from mibes.messaging.mqtt_link import Message
 from mibes.site import Site
 from mibes.tasks.fall.impacts import AFTER_S, APART_S, BEFORE_S, IMPACT_G
-from mibes.tasks.fall.motion import MAX_MESSAGE_BYTES, PLAUSIBLE_G, MotionMessage, as_samples, strength_g
+from mibes.tasks.fall.motion import PLAUSIBLE_G, MotionMessage, as_samples, strength_g
 
 log = logging.getLogger(__name__)
 
@@ -64,8 +64,6 @@ class MotionRouter:
         self, tag: int, payload: bytes, place: Place, since: Mapping[str, str], now_s: float
     ) -> Passing:
         """A tag that no anchor has heard goes to the first node, as a fall with no place is still a fall."""
-        if len(payload) > MAX_MESSAGE_BYTES:
-            raise Rejected("motion_size", f"more than {MAX_MESSAGE_BYTES:,} bytes")
         try:
             samples = as_samples(MotionMessage.model_validate_json(payload).samples)
         except ValidationError as error:

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from mibes.core.database import Database
 from mibes.core.files import damaged_name, write_atomically
 from mibes.core.records import WINDOW_MS, Label, Verdict, Window
-from mibes.core.retention import DAY_MS, believed_time_ms, retention_table
+from mibes.core.retention import believed_time_ms, retention_table
 from mibes.core.salvage import repair_if_damaged
+from mibes.core.times import DAY_MS
 from mibes.messaging.deliveries import MAX_BATCH, Delivery
 from mibes.site import Site
 

@@ -22,10 +22,9 @@ from gateway_bridge.now import Now
 from mibes.core import cells
 from mibes.core.errors import Rejected
 from mibes.core.records import Window, plausible_rssi
-from mibes.readers.tables import split
 from mibes.site.schema import SiteFile
 from mibes.wire import signatures as seals
-from mibes.wire.framing import LineFramer
+from mibes.wire.framing import LineFramer, split
 from mibes.wire.gateway_row import MAX_PACKETS, PAPER_COLUMNS, Row, parse_row
 
 log = logging.getLogger(__name__)

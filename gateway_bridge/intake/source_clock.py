@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gateway_bridge.now import Now
 from mibes.core import cells
 from mibes.core.errors import Rejected
-from mibes.readers.time_columns import UNIX_UNTIL_S, iso_seconds, unix_seconds
+from mibes.core.times import UNIX_UNTIL_S, iso_seconds, unix_seconds
 
 WRAP_MS = 2**32  # `millis()` starts again after 49.7 days
 REORDER_MS = 3000  # further back than this, the device has rebooted

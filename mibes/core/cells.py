@@ -9,6 +9,7 @@ from mibes.core.errors import Rejected
 from mibes.core.records import MAX_TAG, plausible_rssi
 
 MAX_NAME = 64
+NOT_UTF8 = "not_utf8"
 BLANKS = frozenset({"", "-", "na", "n/a", "nan", "none", "null"})
 FLAGS = {"0": 0, "0.0": 0, "false": 0, "no": 0, "1": 1, "1.0": 1, "true": 1, "yes": 1}
 
@@ -61,7 +62,7 @@ def rssi(text: str, column: str = "rssi") -> float:
 def name(text: str, column: str) -> str:
     text = normalize("NFC", " ".join(text.split()))
     if "\ufffd" in text:
-        raise Rejected(f"bad_{column}", f"{column} {quoted(text)} is not UTF-8; save the file as CSV UTF-8")
+        raise Rejected(NOT_UTF8, f"the {column} is not UTF-8 text. Save the file as CSV UTF-8.")
     if not 0 < len(text) <= MAX_NAME or not text.replace("\u200d", "").replace("\u200c", "").isprintable():
         raise Rejected(
             f"bad_{column}", f"{column} {quoted(text)} is not a name of 1 to {MAX_NAME} characters"

@@ -4,6 +4,7 @@ import re
 import zlib
 from collections.abc import Collection
 from functools import cached_property
+from unicodedata import normalize
 
 from pydantic import BaseModel, ConfigDict
 
@@ -111,9 +112,12 @@ def zone_of(node: str) -> str:
 
 def zone_word(name: str) -> str:
     """Any name as a zone's name, which must be safe in a path and a topic."""
-    return re.sub(r"[^A-Za-z0-9_-]", "_", name).strip("_-")[:32] or "zone"
+    return re.sub(r"[^A-Za-z0-9_-]", "_", normalize("NFC", name)).strip("_-")[:32] or "zone"
 
 
 def distinct_word(name: str) -> str:
     """As `zone_word`, but names in another script do not all become the same."""
-    return zone_word(name) + ("" if name.isascii() else f"_{zlib.crc32(name.casefold().encode()):08x}"[:7])
+    if name.isascii():
+        return zone_word(name)
+    fingerprint = f"{zlib.crc32(normalize('NFC', name).casefold().encode()):08x}"
+    return f"{zone_word(name)}_{fingerprint[:6]}"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 WINDOW_MS = 1000
 MAX_TAG = 65535
+WEAKEST_DBM = -127
 MAX_FOLLOWED_TAGS = 2000  # beyond this, the tag that has been silent longest is forgotten
 
 
@@ -55,7 +56,7 @@ class Verdict(NamedTuple):
 
 def plausible_rssi(rssi_dbm: float) -> bool:
     """BLE controllers report 127 for "not available", and some stacks report 0."""
-    return -127 <= rssi_dbm < 0
+    return WEAKEST_DBM <= rssi_dbm < 0
 
 
 def summarise(heard: Iterable[Reading]) -> tuple[Reading, ...]:

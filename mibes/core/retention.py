@@ -9,8 +9,8 @@ looks the same, so it keeps its records for up to one period longer.
 import sqlite3
 
 from mibes.core.pacing import Every
+from mibes.core.times import DAY_MS
 
-DAY_MS = 86_400_000
 FIRST_SWEEP_S = 60.0
 SWEEP_S = 600.0
 TOLERANCE_MS = 600_000  # a step this small is a correction, and is believed at once

@@ -25,7 +25,7 @@ COLUMNS = {
 class Examples:
     """Moments to decide on, in time order. Inputs are built on demand from `source[index]` and its past."""
 
-    source: NDArray[Any]
+    source: Any  # an array, or a task's own object with an `nbytes`
     index: NDArray[np.int64]
     label: NDArray[np.int64]  # UNLABELLED for moments that only lead up to labelled ones
     trainable: NDArray[np.bool_]

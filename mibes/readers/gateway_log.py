@@ -1,77 +1,125 @@
 """A saved gateway CSV."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 
-from mibes.core.cells import Spellings, is_blank
+import numpy as np
+
+from mibes.core.cells import NOT_UTF8, Spellings, is_blank
 from mibes.core.errors import MibesError, Rejected
 from mibes.core.records import Window
+from mibes.readers.columns import SAME, Column, time_column
 from mibes.readers.table_files import read_table
-from mibes.readers.tables import Column, Problem, warn
-from mibes.readers.time_columns import read_times
+from mibes.readers.tables import Problem, warn
+from mibes.readers.time_columns import not_a_time, read_times
 from mibes.wire.gateway_row import parse_row
 
+STATUS = Column("status", numeric=True, as_text=True)
 COLUMNS = (
-    Column("timestamp", ("time", "ts", "time_ms", "timestamp_ms", "millis", "datetime"), numeric=True),
-    Column("user", ("user_id", "tag", "tag_id"), numeric=True),
+    time_column("timestamp", "time", "ts", "millis", "datetime"),
+    Column("user", ("user_id", "tag", "tag_id"), numeric=True, as_text=True),
     Column("zone", ("zone_name",)),
     Column("anchor", ("anchor_id",)),
-    Column("rssi", ("rssi_dbm",), numeric=True),
-    Column("seq", ("sequence",), numeric=True),
-    Column("status", numeric=True),
-    *(Column(name, required=False) for name in ("readings", "flags", "age_ms", "check")),
+    Column("rssi", numeric=True, as_text=True, units={"dBm": SAME, "dB": SAME}),
+    Column("seq", ("sequence",), numeric=True, as_text=True),
+    STATUS,
+    # A gateway that is upgraded goes on to write these under its old header.
+    *(Column(name, required=False, unheaded=True) for name in ("readings", "flags", "age_ms", "check")),
 )
+PARSED = ("user", "zone", "anchor", "rssi", "seq", "status", "readings")
+ROWS_AT_A_TIME = 100_000
 
 
-@dataclass(frozen=True)
 class GatewayLog:
-    """Rows in the file's order. Times are UTC, or time since boot where that is all the file has."""
+    """Its windows are made as they are asked for, so that a summary of millions needs little memory."""
 
-    windows: list[Window]
-    rejected: list[Problem]
+    def __init__(self, path: Path, *, labelled: bool = True) -> None:
+        """Unless it is `labelled`, a row needs no status."""
+        columns = [replace(column, required=labelled) if column is STATUS else column for column in COLUMNS]
+        self._table = read_table(path, columns)
+        self._labelled = labelled
+        self.rejected = list(self._table.rejected)
+
+    def windows(self) -> Iterator[Window]:
+        """In the file's order. Times are UTC, or time since boot where that is all the file has.
+
+        At the end, every line that was left out, or kept in part, is logged with its number and the cause.
+        """
+        table = self._table
+        zones, anchors = Spellings(), Spellings()
+        flawed = []
+        kept = 0
+        for row, time_s, fields in self._rows():
+            try:
+                window, flaws = parse_row(fields)
+                if np.isnan(time_s):
+                    raise not_a_time(table, "timestamp", row)
+            except Rejected as error:
+                self.rejected.append(self._problem(row, error, "row left out"))
+                continue
+            flawed += [self._problem(row, flaw, "row kept without it") for flaw in flaws]
+            zone = window.zone and zones(window.zone, "zone")
+            anchor = window.anchor and anchors(window.anchor, "anchor")
+            kept += 1
+            yield Window(round(time_s * 1000), window.tag, zone, anchor, *window[4:])
+        self._refuse_if_mostly_rejected(kept)
+        warn(table.path, table.preamble + self.rejected + flawed)
 
     def summary(self) -> dict[str, object]:
-        strengths = [window.rssi_dbm for window in self.windows if window.rssi_dbm is not None]
+        zones: Counter[str] = Counter()
+        strengths: Counter[float] = Counter()
+        tags = set()
+        emergencies = 0
+        first_ms = last_ms = None
+        for window in self.windows():
+            zones[window.zone or "unknown"] += 1
+            tags.add(window.tag)
+            emergencies += window.status
+            if window.rssi_dbm is not None:
+                strengths[window.rssi_dbm] += 1
+            first_ms = window.time_ms if first_ms is None else first_ms
+            last_ms = window.time_ms
+        total_dbm = sum(rssi_dbm * count for rssi_dbm, count in strengths.items())
         return {
-            "rows": len(self.windows),
-            "emergencies": sum(window.status for window in self.windows),
+            "rows": zones.total(),
+            "emergencies": emergencies,
             "rejected": len(self.rejected),
-            "tags": len({window.tag for window in self.windows}),
-            "zones": dict(sorted(Counter(window.zone or "unknown" for window in self.windows).items())),
-            "mean_rssi": round(fmean(strengths), 6) if strengths else None,
+            "tags": len(tags),
+            "zones": dict(sorted(zones.items())),
+            "mean_rssi": round(total_dbm / strengths.total(), 6) if strengths else None,
+            "first_ms": first_ms,
+            "last_ms": last_ms,
             "rejected_by_reason": dict(Counter(problem.reason for problem in self.rejected)),
         }
 
+    def _rows(self) -> Iterator[tuple[int, float, list[str]]]:
+        """Each row's number and time, and its fields as `parse_row` takes them."""
+        times_s = read_times(self._table, "timestamp", plain_unit_s=1e-3)
+        for start in range(0, len(times_s), ROWS_AT_A_TIME):
+            rows = np.arange(start, min(start + ROWS_AT_A_TIME, len(times_s)))
+            part = self._table.select(rows)
+            columns = [part.parse(column, self._field) for column in PARSED]
+            for row, time_s, *fields in zip(rows.tolist(), times_s[rows].tolist(), *columns, strict=True):
+                yield row, time_s, ["", *fields]
 
-def read_gateway_log(path: Path, *, labelled: bool = True) -> GatewayLog:
-    """Every line that is left out, or kept in part, is logged with its number and the cause."""
-    columns = [
-        replace(column, required=labelled) if column.name == "status" else column for column in COLUMNS
-    ]
-    table = read_table(path, columns)
-    if not labelled:
-        table.cells["status"] = ["0" if is_blank(text) else text for text in table.cells["status"]]
-    times = read_times(table, "timestamp", plain_unit_s=1e-3)
-    zones, anchors = Spellings(), Spellings()
-    windows, rejected, flawed = [], list(table.rejected), []
-    for line, time_s, *fields in zip(table.lines, times, *table.cells.values(), strict=True):
-        try:
-            window, flaws = parse_row(fields)
-            if isinstance(time_s, Rejected):
-                raise time_s
-        except Rejected as error:
-            rejected.append(Problem(line, error.reason, f"{error}; row left out"))
-            continue
-        flawed += [Problem(line, flaw.reason, f"{flaw}; row kept without it") for flaw in flaws]
-        if window.zone:
-            window = window._replace(zone=zones(window.zone, "zone"), anchor=anchors(window.anchor, "anchor"))
-        windows.append(window._replace(time_ms=round(time_s * 1000)))
-    # Without a header, a file in another column order fails on most rows, and misreads the others.
-    if rejected and (not windows or (not table.headings and len(table.lines) > 2 * len(windows))):
-        first = min(rejected, key=lambda problem: (problem.reason == "noise", problem.line))
-        hint = "" if table.headings else " Without a header the order must be " + ",".join(table.cells) + "."
-        raise MibesError(f"{path}:{first.line}: {first.detail}, like most of the file.{hint}")
-    warn(path, table.preamble + rejected + flawed)
-    return GatewayLog(windows, rejected)
+    def _field(self, text: str, column: str) -> str:
+        return "0" if column == "status" and not self._labelled and is_blank(text) else text
+
+    def _problem(self, row: int, error: Rejected, outcome: str) -> Problem:
+        if error.reason == NOT_UTF8:  # every row with that name would be lost
+            raise self._table.fail(row, error)
+        return Problem(int(self._table.lines[row]), error.reason, f"{error}; {outcome}")
+
+    def _refuse_if_mostly_rejected(self, kept: int) -> None:
+        """Without a header, a file in another column order fails on most rows, and misreads the others."""
+        table = self._table
+        if self.rejected and (not kept or (not table.header and len(table) > 2 * kept)):
+            first = min(self.rejected, key=lambda problem: (problem.reason == "noise", problem.line))
+            hint = "" if table.header else f" Without a header the order must be {','.join(table.cells)}."
+            raise MibesError(f"{table.path}:{first.line}: {first.detail}, like most of the file.{hint}")
+
+
+def read_gateway_log(path: Path, *, labelled: bool = True) -> list[Window]:
+    return list(GatewayLog(path, labelled=labelled).windows())

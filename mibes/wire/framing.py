@@ -1,8 +1,17 @@
-"""Cut a byte stream into lines, in bounded memory."""
+"""Cut a byte stream into lines in bounded memory, and a line into its cells."""
 
+import csv
 from collections import Counter
 
-from mibes.readers.tables import MAX_LINE
+MAX_LINE = 8192
+
+
+def split(line: str, delimiter: str = ",") -> list[str]:
+    """One line's cells. Lines are split singly, so that a stray quote in noise cannot swallow later rows."""
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(delimiter)]
+    plain = line.replace("\r", " ").replace("\n", " ")
+    return [cell.strip() for cell in next(csv.reader([plain], delimiter=delimiter, skipinitialspace=True))]
 
 
 class LineFramer:

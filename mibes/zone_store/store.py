@@ -4,8 +4,9 @@ from pathlib import Path
 
 from mibes.core.database import Database
 from mibes.core.records import Label
-from mibes.core.retention import DAY_MS, believed_time_ms, retention_table
+from mibes.core.retention import believed_time_ms, retention_table
 from mibes.core.salvage import repair_if_damaged
+from mibes.core.times import DAY_MS
 from mibes.messaging.deliveries import Delivery
 from mibes.messaging.payloads import Outbox
 from mibes.tasks.fall.store import Clips

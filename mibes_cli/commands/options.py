@@ -58,7 +58,7 @@ def changed_settings(pairs: Sequence[str] | None, **named: object) -> dict[str, 
 
 
 def moment_ms(text: str) -> int:
-    from mibes.readers.time_columns import iso_seconds
+    from mibes.core.times import iso_seconds
 
     if (seconds := iso_seconds(text)) is None:
         raise MibesError(f"{text!r} is not a date and time such as 2026-01-31T14:05:00Z.")

@@ -17,10 +17,10 @@ app.add_typer(labels, name="labels", help="Tell the zones which room a tag was i
 @app.command()
 def inspect(file: Path, as_json: JsonOption = False) -> None:
     """Summarise a saved gateway CSV, and name every line that cannot be used."""
-    from mibes.readers.gateway_log import read_gateway_log
+    from mibes.readers.gateway_log import GatewayLog
     from mibes.readers.simulated import is_simulated
 
-    summary = read_gateway_log(file).summary() | ({"data": "simulated"} if is_simulated(file) else {})
+    summary = GatewayLog(file).summary() | ({"data": "simulated"} if is_simulated(file) else {})
     if as_json:
         print(json.dumps(summary))
         return

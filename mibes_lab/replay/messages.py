@@ -10,12 +10,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from mibes.core.errors import MibesError
+from mibes.core.times import UNIX_FROM_S
 from mibes.messaging.payloads import MAX_PATIENTS
 from mibes.messaging.sqlite_link import open_link
-from mibes.readers.time_columns import UNIX_FROM_S
 from mibes.site import Site
+from mibes.tasks.fall.files import read_trials
 from mibes.tasks.fall.impacts import SAME_FALL_S
-from mibes.tasks.fall.motion import MAX_MESSAGE_SAMPLES, MotionMessage, read_trials
+from mibes.tasks.fall.motion import MAX_MESSAGE_SAMPLES, MotionMessage
 from mibes.tasks.vitals.files import gather
 from mibes.tasks.vitals.measures import MEASURES
 from mibes.tasks.vitals.store import HOUR_MS
@@ -73,7 +74,13 @@ def vitals_messages(site: Site, path: Path, only: Sequence[str], now_ms: int) ->
         )
     messages, first_hour = [], now_ms // HOUR_MS - int(cohort.lengths[places].max()) + 1
     for place in places:
-        patient, rows = cohort.patients[place], cohort.rows[cohort.starts[place] :][: cohort.lengths[place]]
+        patient = cohort.patients[place]
+        index = cohort.starts[place] + np.arange(cohort.lengths[place])
+        rows, values, ages_h = (
+            cohort.hours.rows[index],
+            cohort.hours.values(index),
+            cohort.hours.ages_h(index),
+        )
         topic = site.topics.to_node(nodes.get(patient.node.casefold(), site.layout.nodes[0]), "vitals")
         facts = {
             name: fact for name, fact in (("age", patient.age), ("male", patient.male)) if not np.isnan(fact)
@@ -81,8 +88,8 @@ def vitals_messages(site: Site, path: Path, only: Sequence[str], now_ms: int) ->
         for hour, row in enumerate(rows):
             body = {"patient_id": patient.name, "time_ms": (first_hour + hour) * HOUR_MS, **facts}
             body |= {
-                MEASURES[at].name: round(float(row["value"][at]), 4)
-                for at in np.flatnonzero(row["since_h"] == 0)
+                MEASURES[at].name: round(float(values[hour, at]), 4)
+                for at in np.flatnonzero(ages_h[hour] == 0)
             }
             if hour == len(rows) - 1 and not np.isnan(to_onset_h := float(row["to_onset_h"])):
                 onset = (

@@ -17,9 +17,9 @@ import serial
 
 from mibes.core.errors import MibesError
 from mibes.core.records import Window
+from mibes.core.times import UNIX_FROM_S
 from mibes.readers.gateway_log import read_gateway_log
 from mibes.readers.recording import read_recording
-from mibes.readers.time_columns import UNIX_FROM_S
 from mibes.wire.gateway_row import MAX_REPORTS_A_SECOND, format_row
 
 STALL_S = 60.0
@@ -38,7 +38,7 @@ def windows_of(path: Path, start_ms: int) -> list[Window]:
     if path.is_dir():
         walks = read_recording([path], labelled=False).timeline(start_ms)
         return [window for walk in walks for window in walk.windows]
-    windows = read_gateway_log(path).windows
+    windows = read_gateway_log(path)
     if not windows or windows[0].time_ms >= UNIX_FROM_S * 1000:
         return windows
     dated, offset_ms, last_ms = [], start_ms - windows[0].time_ms, windows[0].time_ms

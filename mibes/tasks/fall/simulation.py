@@ -7,7 +7,8 @@ import numpy as np
 
 from mibes.core.errors import MibesError
 from mibes.readers.simulated import mark_simulated
-from mibes.tasks.fall.motion import MOTION, Trial, TrialLabel
+from mibes.tasks.fall.files import MOTION
+from mibes.tasks.fall.motion import Trial, TrialLabel
 from mibes.tasks.fall.wrist import Wrist
 from mibes.tasks.radio.simulation.walks import claim, write_table
 

@@ -19,7 +19,8 @@ from mibes.learning.task import Candidates, Dataset, Inputs, Range, Scorer, Shor
 from mibes.readers.simulated import is_simulated
 from mibes.tasks.fall import features, impacts, scoring
 from mibes.tasks.fall.dataset import LONG_S, Episode, as_dataset, as_examples
-from mibes.tasks.fall.motion import TrialLabel, read_trials
+from mibes.tasks.fall.files import read_trials
+from mibes.tasks.fall.motion import TrialLabel
 from mibes.zone_store.store import ZoneStore
 
 RULE_G = 3.0

@@ -75,7 +75,7 @@ class StatusTask(Task[StatusSettings, Rows]):
 
     def read(self, paths: Sequence[Path], packet_loss: float = 0.0) -> Dataset[Rows]:
         rng = np.random.default_rng(0)
-        windows = [w for path in paths for w in read_gateway_log(path).windows if rng.random() >= packet_loss]
+        windows = [w for path in paths for w in read_gateway_log(path) if rng.random() >= packet_loss]
         layout = _layout_of(windows, paths[0])
         tags = sorted({window.tag for window in windows})
         if len(tags) > 1:
@@ -183,7 +183,7 @@ class StatusTask(Task[StatusSettings, Rows]):
     def predict(
         self, paths: Sequence[Path], plan: Plan[StatusSettings], scorer: Scorer
     ) -> Iterator[Sequence[object]]:
-        windows = [window for path in paths for window in read_gateway_log(path, labelled=False).windows]
+        windows = [window for path in paths for window in read_gateway_log(path, labelled=False)]
         if strangers := {window.anchor for window in windows if plan.layout.column(window.anchor) is None}:
             log.warning("The model was not trained on anchors %s.", sorted(strangers)[:10])
         logits = self.logits(self.examples(_by_tag(windows), plan), plan, scorer)[:, 0]

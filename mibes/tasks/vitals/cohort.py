@@ -1,8 +1,7 @@
-"""Patients' stays as one array with a row for every hour. Nothing in a row comes from a later one but its label."""
+"""Patients' stays, with a row for every hour. Nothing in a row comes from a later one but its label."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,26 +9,37 @@ from numpy.typing import NDArray
 
 from mibes.core.errors import MibesError
 from mibes.learning.examples import UNASSIGNED
-from mibes.tasks.vitals.measures import MEASURES, VITALS, possible
+from mibes.tasks.vitals.measures import LABS, VITALS
 from mibes.tasks.vitals.store import Stay
 
 MAX_HOURS = 12_000_000
 MAX_STAY_H = 20_000
-VITALS_KEPT_H, LABS_KEPT_H = 24, 72  # how long a value is carried forward
+# How long a value is carried forward
+VITALS_KEPT_H = 24
+LABS_KEPT_H = 72
 NEVER = 255
+BLOCK_ROWS = 8000  # few enough to stay in the processor's cache
+
 ROW = np.dtype(
     [
-        ("value", np.float32, len(MEASURES)),  # the latest, or NaN
-        ("since_h", np.uint8, len(MEASURES)),  # its age, or NEVER
+        ("value", np.float32, len(VITALS)),  # the latest, or NaN
+        ("since_h", np.uint8, len(VITALS)),  # its age, or NEVER
+        ("lab_row", np.int32),  # the latest row of labs
         ("age", np.float32),
         ("male", np.float32),
         # None of these is ever an input.
         ("hour", np.int32),
         ("earlier", np.int32),  # how many rows of this stay come before
         ("to_onset_h", np.float32),
-    ],
-    align=True,
+    ]
 )
+LAB_ROW = np.dtype(
+    [("value", np.float32, len(LABS)), ("row", np.int32), ("since_h", np.uint8, len(LABS))], align=True
+)
+
+Rows = NDArray[np.integer[Any]]
+# Given a measure's place in MEASURES, some rows and its value in each. Of two for one row, the later holds.
+Observations = Callable[[int], Iterable[tuple[Rows, NDArray[np.float32]]]]
 
 
 @dataclass
@@ -47,131 +57,136 @@ class Patient:
         return self.person or self.name
 
 
+@dataclass(frozen=True)
+class Hours:
+    """Labs are many and seldom taken, so they have a row only for a stay's first hour and for hours with a result."""
+
+    rows: NDArray[np.void]
+    labs: NDArray[np.void]
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows.nbytes + self.labs.nbytes
+
+    def lab_ages_h(self, index: Rows) -> NDArray[np.uint8]:
+        lab_row = self.rows["lab_row"][index]
+        later_h = np.minimum(index - self.labs["row"][lab_row], LABS_KEPT_H + 1).astype(np.uint8)
+        ages_h: NDArray[np.uint8] = (
+            np.minimum(self.labs["since_h"][lab_row], LABS_KEPT_H + 1) + later_h[..., None]
+        )
+        ages_h[ages_h > LABS_KEPT_H] = NEVER
+        return ages_h
+
+    def lab_values(self, index: Rows) -> NDArray[np.float32]:
+        values = self.labs["value"][self.rows["lab_row"][index]]
+        return np.where(self.lab_ages_h(index) == NEVER, np.float32(np.nan), values)
+
+    def values(self, index: Rows) -> NDArray[np.float32]:
+        """Of all MEASURES."""
+        return np.concatenate([self.rows["value"][index], self.lab_values(index)], axis=-1)
+
+    def ages_h(self, index: Rows) -> NDArray[np.uint8]:
+        return np.concatenate([self.rows["since_h"][index], self.lab_ages_h(index)], axis=-1)
+
+
 class Cohort(NamedTuple):
     patients: Sequence[Patient]
     starts: NDArray[np.int64]  # each one's first row
     lengths: NDArray[np.int64]
-    rows: NDArray[np.void]
+    hours: Hours
 
     def at(self, node: str) -> "Cohort":
         """Shares its rows with the whole."""
         places = [place for place, patient in enumerate(self.patients) if patient.node == node]
-        return Cohort(
-            [self.patients[place] for place in places], self.starts[places], self.lengths[places], self.rows
-        )
+        patients = [self.patients[place] for place in places]
+        return Cohort(patients, self.starts[places], self.lengths[places], self.hours)
 
     def places(self) -> NDArray[np.int64]:
         """Of its patients' rows, in order."""
-        skipped = self.starts - (np.cumsum(self.lengths) - self.lengths)
+        skipped = self.starts - starts_of(self.lengths)
         return np.asarray(np.arange(self.lengths.sum()) + np.repeat(skipped, self.lengths))
 
 
-def _blank(patients: Sequence[Patient], first_hours: NDArray[Any], lengths: NDArray[np.int64]) -> Cohort:
+def starts_of(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.cumsum(lengths) - lengths
+
+
+def build_cohort(
+    patients: Sequence[Patient], first_hours: Rows, lengths: NDArray[np.int64], observations: Observations
+) -> Cohort:
+    """The stays' rows lie end to end, in the order of `patients`."""
     if lengths.sum() > MAX_HOURS:
         raise MibesError(f"The stays add up to {lengths.sum():,} hours, and there may be {MAX_HOURS:,}.")
-    rows, starts = np.empty(lengths.sum(), ROW), np.cumsum(lengths) - lengths
-    rows["value"], rows["earlier"] = np.nan, np.arange(len(rows)) - np.repeat(starts, lengths)
-    rows["hour"] = np.repeat(first_hours, lengths) + rows["earlier"]
-    rows["age"], rows["male"] = (
-        np.repeat([getattr(p, name) for p in patients], lengths) for name in ("age", "male")
-    )
-    rows["to_onset_h"] = np.repeat([patient.onset_hour for patient in patients], lengths) - rows["hour"]
-    return Cohort(patients, starts, lengths, rows)
+    starts = starts_of(lengths)
 
+    def hourly(by_patient: Sequence[float] | Rows, kind: type) -> NDArray[Any]:
+        return np.repeat(np.asarray(by_patient, kind), lengths)
 
-def _carry_forward(cohort: Cohort) -> Cohort:
-    kept_h = np.where(np.arange(len(MEASURES)) < len(VITALS), VITALS_KEPT_H, LABS_KEPT_H)
-    for stays in np.array_split(
-        np.arange(len(cohort.starts)), len(cohort.rows) // 8000 + 1
-    ):  # to stay in cache
-        if len(stays):
-            rows = cohort.rows[cohort.starts[stays[0]] : cohort.starts[stays[-1]] + cohort.lengths[stays[-1]]]
-            places = np.arange(len(rows), dtype=np.int32)[:, None]
-            latest = np.maximum.accumulate(np.where(np.isnan(rows["value"]), -1, places))
-            known = places - latest <= np.minimum(rows["earlier"][:, None], kept_h)
-            rows["value"] = np.where(known, np.take_along_axis(rows["value"], latest, axis=0), np.nan)
-            rows["since_h"] = np.where(known, places - latest, NEVER)
-    return cohort
+    rows = np.empty(lengths.sum(), ROW)
+    position = np.arange(len(rows), dtype=np.int32)
+    earlier = position - hourly(starts, np.int32)
+    hour = hourly(first_hours, np.int32) + earlier
+    rows["earlier"] = earlier
+    rows["hour"] = hour
+    rows["age"] = hourly([patient.age for patient in patients], np.float32)
+    rows["male"] = hourly([patient.male for patient in patients], np.float32)
+    rows["to_onset_h"] = hourly([patient.onset_hour for patient in patients], np.float64) - hour
+
+    rows["value"] = np.nan
+    for column in range(len(VITALS)):
+        for found, values in observations(column):
+            rows["value"][found, column] = values
+    _carry_forward(rows, position, earlier, VITALS_KEPT_H)
+
+    results = [list(observations(len(VITALS) + column)) for column in range(len(LABS))]
+    has_lab_row = earlier == 0
+    for found, _ in (part for parts in results for part in parts):
+        has_lab_row[found] = True
+    lab_row = np.cumsum(has_lab_row, dtype=np.int32) - 1
+    rows["lab_row"] = lab_row
+    labs = np.empty(np.count_nonzero(has_lab_row), LAB_ROW)
+    labs["row"] = position[has_lab_row]
+    labs["value"] = np.nan
+    for column, parts in enumerate(results):
+        for found, values in parts:
+            labs["value"][lab_row[found], column] = values
+    _carry_forward(labs, position[has_lab_row], earlier[has_lab_row], LABS_KEPT_H)
+    return Cohort(patients, starts, lengths, Hours(rows, labs))
 
 
 def of_stays(stays: Sequence[Stay], node: str) -> Cohort:
     """From a zone's store. Every stay has at least one hour."""
-    patients = [Patient(s.patient, node, s.age, s.male, s.onset_hour) for s in stays]
+    patients = [Patient(stay.patient, node, stay.age, stay.male, stay.onset_hour) for stay in stays]
     first_hours = np.array([stay.hours[0] for stay in stays], np.int64)
-    cohort = _blank(
-        patients, first_hours, np.array([stay.hours[-1] for stay in stays], np.int64) - first_hours + 1
+    lengths = np.array([stay.hours[-1] for stay in stays], np.int64) - first_hours + 1
+    origins = starts_of(lengths) - first_hours
+    found = np.concatenate(
+        [np.zeros(0, np.int64), *(at + stay.hours for at, stay in zip(origins, stays, strict=True))]
     )
-    for stay, start in zip(stays, cohort.starts - first_hours, strict=True):
-        cohort.rows["value"][start + stay.hours] = stay.values
-    return _carry_forward(cohort)
+    values = np.concatenate(
+        [np.zeros((0, len(VITALS) + len(LABS)), np.float32), *(stay.values for stay in stays)]
+    )
+
+    def observations(column: int) -> list[tuple[Rows, NDArray[np.float32]]]:
+        is_known = ~np.isnan(values[:, column])
+        return [(found[is_known], values[is_known, column])]
+
+    return build_cohort(patients, first_hours, lengths, observations)
 
 
-@dataclass
-class Gathering:
-    """Collects observations from files, in any order. One belongs to the whole hour at or after its time."""
-
-    patients: list[Patient] = field(default_factory=list)
-    set_aside: Counter[str] = field(default_factory=Counter)
-    _places: dict[str, int] = field(default_factory=dict)
-    _seen: list[tuple[NDArray[np.int32], NDArray[np.float32]]] = field(default_factory=list)
-    _found: list[list[tuple[NDArray[Any], ...]]] = field(default_factory=lambda: [[] for _ in MEASURES])
-
-    def __contains__(self, name: str) -> bool:
-        return name.casefold() in self._places
-
-    def place(self, name: str) -> int:
-        """The position of this patient, who is added if new."""
-        if name not in self:
-            self._places[name.casefold()] = len(self.patients)
-            self.patients.append(Patient(name))
-        return self._places[name.casefold()]
-
-    def add(
-        self, places: NDArray[Any], hours: NDArray[Any], columns: Iterable[tuple[int, NDArray[Any]]]
-    ) -> None:
-        places, hours = places.astype(np.int32), hours.astype(np.float32)
-        self._seen.append((places, hours))
-        for column, raw in columns:
-            values = possible(MEASURES[column], raw)
-            known = ~np.isnan(values)
-            self.set_aside[MEASURES[column].name] += int((~np.isnan(raw)).sum() - known.sum())
-            self._found[column].append((places[known], hours[known], values[known]))
-
-    def lose(self, share: float) -> None:
-        """That share of the values, the same way each time."""
-        rng = np.random.default_rng(0)
-        for parts in self._found if share else ():
-            for *_, values in parts:
-                values[rng.random(len(values)) < share] = np.nan
-
-    def cohort(self) -> Cohort:
-        """Of the patients who have any row. It uses the observations up."""
-        first, last = np.full(len(self.patients), np.inf), np.full(len(self.patients), -np.inf)
-        for places, hours in self._seen:
-            np.minimum.at(first, places, np.ceil(hours, dtype=np.float64))
-            np.maximum.at(last, places, np.ceil(hours, dtype=np.float64))
-        if not (present := first <= last).any():
-            raise MibesError("The data has no observations.")
-        if (last - first).max() > MAX_STAY_H:
-            name = self.patients[(last - first).argmax()].name
-            raise MibesError(
-                f"The stay of {name!r} lasts more than {MAX_STAY_H:,} hours. Are its times in hours?"
-            )
-        patients = [patient for patient, there in zip(self.patients, present, strict=True) if there]
-        cohort = _blank(patients, first[present], (last - first + 1)[present].astype(np.int64))
-        origins = np.zeros(len(first), np.int64)
-        origins[present] = cohort.starts - first[present]
-        for column, (measure, parts) in enumerate(zip(MEASURES, self._found, strict=True)):
-            if parts:
-                places, hours, values = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-                parts.clear()
-                if self.set_aside[measure.name] > max(len(values), 20):
-                    raise MibesError(
-                        f"Most values of {measure.name} are outside {measure.lowest:g} to {measure.highest:g}. "
-                        "Are they in another unit? docs/vitals.md lists ours."
-                    )
-                order = np.argsort(hours, kind="stable")  # so that an hour keeps its latest value
-                cohort.rows["value"][(origins[places] + np.ceil(hours).astype(np.int64))[order], column] = (
-                    values[order]
-                )
-        return _carry_forward(cohort)
+def _carry_forward(table: NDArray[np.void], position: Rows, earlier: Rows, kept_h: int) -> None:
+    """Fill each blank `value` from earlier in its stay, and set `since_h`. `position` counts hours over all stays."""
+    stay_starts = np.flatnonzero(earlier == 0)
+    _, firsts = np.unique(stay_starts // BLOCK_ROWS, return_index=True)
+    edges = [*stay_starts[firsts].tolist(), len(table)]
+    for block in map(slice, edges, edges[1:]):
+        values = np.ascontiguousarray(table["value"][block].T)
+        cell = np.arange(values.size, dtype=np.int32).reshape(values.shape)
+        latest = np.maximum.accumulate(np.where(np.isnan(values), cell[:, :1], cell), axis=1)
+        since_h = position[block] - position[block].take(latest - cell[:, :1])
+        carried = values.take(latest)
+        is_gone = np.isnan(carried) | (since_h > np.minimum(earlier[block], kept_h))
+        carried[is_gone] = np.nan
+        since_h[is_gone] = NEVER
+        table["value"][block] = carried.T
+        table["since_h"][block] = since_h.T

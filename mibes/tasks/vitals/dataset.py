@@ -11,14 +11,16 @@ from mibes.learning.examples import TRAINING, VALIDATION
 from mibes.learning.plan import standing_part
 from mibes.learning.task import Dataset
 from mibes.readers.simulated import is_simulated
-from mibes.tasks.vitals.cohort import Cohort, Gathering
+from mibes.tasks.vitals.cohort import Cohort
+from mibes.tasks.vitals.cohort_builder import CohortBuilder
 from mibes.tasks.vitals.files import gather
 
 
 def read_dataset(paths: Sequence[Path], packet_loss: float) -> Dataset[Cohort]:
-    gathering = gather(paths)
-    gathering.lose(packet_loss)
-    cohort = gathering.cohort()
+    builder = gather(paths)
+    if packet_loss:
+        builder.lose(packet_loss)
+    cohort = builder.cohort()
     onsets = np.array([patient.onset_hour for patient in cohort.patients])
     if np.isnan(onsets).all():
         raise MibesError(
@@ -45,10 +47,10 @@ def read_dataset(paths: Sequence[Path], packet_loss: float) -> Dataset[Cohort]:
         list(dict.fromkeys(patient.group for patient in cohort.patients)),
         any(map(is_simulated, paths)),
         presplit=True,
-        notes=cleaning_notes(gathering),
+        notes=cleaning_notes(builder),
     )
 
 
-def cleaning_notes(gathering: Gathering) -> tuple[str, ...]:
-    counts = ", ".join(f"{name} {count:,}" for name, count in (+gathering.set_aside).most_common())
-    return (f"Set aside {gathering.set_aside.total():,} impossible values: {counts}.",) if counts else ()
+def cleaning_notes(builder: CohortBuilder) -> tuple[str, ...]:
+    counts = ", ".join(f"{name} {count:,}" for name, count in (+builder.set_aside).most_common())
+    return (f"Set aside {builder.set_aside.total():,} impossible values: {counts}.",) if counts else ()

@@ -6,15 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mibes.learning.scaling import Scale
-from mibes.tasks.vitals.cohort import LABS_KEPT_H, NEVER
+from mibes.tasks.vitals.cohort import LABS_KEPT_H, NEVER, Hours
 from mibes.tasks.vitals.measures import COLUMN, LABS, VITALS, partial_news2
 
 Floats = NDArray[np.float32]
 
-HOURS, DAY_H = 12, 24
+HOURS = 12
+DAY_H = 24
 LOOK_BACK_H = DAY_H + LABS_KEPT_H
 # Ages are capped, as a long one would tell the model how long the stay has lasted.
-VITALS_STALE_H, LABS_STALE_H = 6, 12
+VITALS_STALE_H = 6
+LABS_STALE_H = 12
 SIGNS = len(VITALS)
 SERIES = 2 * SIGNS
 SKEWED = np.array([lab.skewed for lab in LABS])
@@ -37,35 +39,46 @@ def count(*, labs: bool) -> int:
     return SERIES * HOURS + context_count(labs=labs) + SIGNS + labs * len(LABS)
 
 
-def unscaled(
-    rows: NDArray[np.void], index: NDArray[np.int64], with_labs: NDArray[np.bool_] | None
-) -> Unscaled:
+def unscaled(hours: Hours, index: NDArray[np.int64], with_labs: NDArray[np.bool_] | None) -> Unscaled:
     """`with_labs` says for which examples the labs are shown. With None they have no columns."""
-    now, back = rows[index], np.arange(DAY_H)[:, None]
+    now = hours.rows[index]
+    back = np.arange(DAY_H)[:, None]
+    is_before_the_stay = back > now["earlier"]
     past = index - np.minimum(back, now["earlier"])  # the first hour stands in for those before it
-    since_h = rows["since_h"][past]
-    since_h[back > now["earlier"]] = NEVER
-    day = rows["value"][:, :SIGNS][past]
-    signs, freshness = day[:HOURS], _freshness(since_h[:HOURS, :, :SIGNS], VITALS_STALE_H)
+
+    day = hours.rows["value"][past]
+    since_h = hours.rows["since_h"][past]
+    since_h[is_before_the_stay] = NEVER
+    signs = day[:HOURS]
+    freshness = _freshness(since_h[:HOURS], VITALS_STALE_H)
     shock_index = now["value"][:, COLUMN["hr"]] / now["value"][:, COLUMN["sbp"]]
     latest = [signs[0]]
     others = [
         np.column_stack(
             [now["age"].clip(0, 100), now["male"], partial_news2(now["value"]), np.log(shock_index)]
         ),
-        *(np.fmin.reduce(signs), np.fmax.reduce(signs), _mean(np.abs(signs - _mean(signs)))),
-        *(_mean(day), _mean(signs[:4]), freshness.mean(axis=0), freshness[0], _taken(since_h[:, :, :SIGNS])),
+        np.fmin.reduce(signs),
+        np.fmax.reduce(signs),
+        _mean(np.abs(signs - _mean(signs))),
+        _mean(day),
+        _mean(signs[:4]),
+        freshness.mean(axis=0),
+        freshness[0],
+        _taken(since_h),
     ]
+
     if with_labs is not None:
-        values, since_h = rows["value"][:, SIGNS:][past[[0, -1]]], since_h[:, :, SIGNS:]
-        values[:, ~with_labs], since_h[:, ~with_labs] = np.nan, NEVER
+        values = hours.lab_values(past[[0, -1]])
+        values[:, ~with_labs] = np.nan
+        lab_since_h = hours.lab_ages_h(past)
+        lab_since_h[is_before_the_stay | ~with_labs] = NEVER
         today, yesterday = np.where(SKEWED, np.log(np.abs(values) + np.float32(0.1)), values)
         latest.append(today)
         others += [
             today - yesterday,
-            since_h[0] != NEVER,
-            _freshness(since_h[0], LABS_STALE_H),
-            _taken(since_h),
+            lab_since_h[0] != NEVER,
+            _freshness(lab_since_h[0], LABS_STALE_H),
+            _taken(lab_since_h),
         ]
     return Unscaled(signs, freshness, np.hstack(latest + others, dtype=np.float32))
 
@@ -87,16 +100,16 @@ def _mean(hours: Floats) -> Floats:
 
 def scaled(raw: Unscaled, scale: Scale, *, labs: bool) -> Floats:
     """A blank becomes the mean. The latest values come twice, as too low may be as bad as too high."""
-    mean, gain = np.array(scale.mean, np.float32), np.array(scale.gain, np.float32)
+    mean = np.array(scale.mean, np.float32)
+    gain = np.array(scale.gain, np.float32)
 
     def standard(values: Floats) -> Floats:
         columns = slice(values.shape[-1])
         scores = ((values - mean[columns]) * gain[columns]).clip(-FARTHEST, FARTHEST)
         return np.where(np.isnan(scores), np.float32(0), scores)
 
-    series = np.concatenate([standard(raw.signs), raw.freshness * (gain[:SIGNS] > 0)], axis=2)[
-        ::-1
-    ].transpose(1, 2, 0)
+    newest_first = np.concatenate([standard(raw.signs), raw.freshness * (gain[:SIGNS] > 0)], axis=2)
+    series = newest_first[::-1].transpose(1, 2, 0)
     context = standard(raw.context)
     distances = np.abs(context[:, : SIGNS + labs * len(LABS)])
     return np.hstack([series.reshape(len(context), -1), context, distances], dtype=np.float32)

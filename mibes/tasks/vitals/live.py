@@ -7,10 +7,10 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
 
+from mibes.core.times import UNIX_FROM_S, UNIX_UNTIL_S
 from mibes.learning.plan import EVERYWHERE
 from mibes.learning.released_model import Model
 from mibes.messaging.payloads import PatientScore
-from mibes.readers.time_columns import UNIX_FROM_S, UNIX_UNTIL_S
 from mibes.site.schema import Name
 from mibes.tasks.vitals.cohort import of_stays
 from mibes.tasks.vitals.features import LOOK_BACK_H
@@ -109,6 +109,6 @@ def score_stays(
             latest_ms=stay.latest_ms,
         )
         for stay, trend, news2 in zip(
-            stays, trends, partial_news2(cohort.rows["value"][ends - 1]).tolist(), strict=True
+            stays, trends, partial_news2(cohort.hours.rows["value"][ends - 1]).tolist(), strict=True
         )
     ]

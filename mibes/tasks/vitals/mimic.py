@@ -1,6 +1,6 @@
 """Read MIMIC-IV's `chartevents`, a chunk at a time. A patient is an ICU stay, and hours count from its start."""
 
-import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -10,9 +10,11 @@ import numpy as np
 from mibes.core import cells
 from mibes.core.errors import Rejected
 from mibes.core.layout import zone_word
-from mibes.readers.table_files import folder_table, read_chunks, table_paths
-from mibes.readers.tables import Column
-from mibes.tasks.vitals.cohort import Gathering
+from mibes.readers.columns import Column
+from mibes.readers.table_files import conflict, read_chunks, table_paths
+from mibes.readers.tables import Table
+from mibes.tasks.vitals.cohort_builder import CohortBuilder
+from mibes.tasks.vitals.columns import ONSET, PATIENT
 from mibes.tasks.vitals.measures import COLUMN
 
 FAHRENHEIT = 223761
@@ -20,9 +22,9 @@ ITEMS = {
     "hr": (220045,),
     "spo2": (220277,),
     "temp_c": (223762, FAHRENHEIT),
-    "sbp": (220050, 220179),
-    "map": (220052, 220181),
-    "dbp": (220051, 220180),
+    "sbp": (220050, 220179, 225309),
+    "map": (220052, 220181, 225312),
+    "dbp": (220051, 220180, 225310),
     "resp": (220210, 224690),
     "etco2": (228640,),
     "BaseExcess": (224828,),
@@ -52,7 +54,6 @@ ITEMS = {
     "Platelets": (227457,),
 }
 MEASURE_OF = {item: COLUMN[name] for name, items in ITEMS.items() for item in items}
-WANTED = re.compile("|".join(map(str, MEASURE_OF)))
 
 EVENTS = (
     Column("stay_id"),
@@ -60,14 +61,23 @@ EVENTS = (
     Column("itemid", numeric=True),
     Column("valuenum", numeric=True),
 )
-STAYS = (Column("subject_id", numeric=True), Column("stay_id"), Column("first_careunit"), Column("intime"))
+STAYS = (
+    Column("subject_id", numeric=True, as_text=True),
+    Column("stay_id"),
+    Column("first_careunit"),
+    Column("intime"),
+)
 SUBJECTS = (Column("subject_id"), Column("gender"), Column("anchor_age", numeric=True), Column("anchor_year"))
-LABELS = (Column("patient_id", ("stay_id", "patient")), Column("onset_hour", numeric=True, required=False))
 
 
 class _Stay(NamedTuple):
     place: int
     start_h: float
+
+
+class _Subject(NamedTuple):
+    male: float = np.nan
+    born: float = np.nan  # a year
 
 
 def chartevents(path: Path) -> list[Path]:
@@ -77,23 +87,43 @@ def chartevents(path: Path) -> list[Path]:
     return table_paths(path / "icu" if (path / "icu").is_dir() else path, "chartevents", required=False)
 
 
-def read(paths: list[Path], gathering: Gathering) -> None:
-    stays = _read_stays(paths[0].resolve().parent, gathering)
+def read(paths: list[Path], builder: CohortBuilder) -> None:
+    stays = _read_stays(paths[0].resolve().parent, builder)
 
-    def stay(text: str, column: str) -> _Stay:
+    def known_stay(text: str, column: str) -> _Stay:
         if text not in stays:
             raise Rejected("bad_stay", f"{column} {cells.quoted(text)} is not in icustays")
         return stays[text]
 
-    for table in (table for path in paths for table in read_chunks(path, EVENTS, WANTED)):
-        items, values = np.array(table.parse("itemid", cells.number)), table.measurements("valuenum")
-        values = np.where(items == FAHRENHEIT, (values - 32) / 1.8, values)
-        columns = np.array([MEASURE_OF.get(item, -1) for item in items.tolist()])
-        places, starts_h = np.array(table.parse("stay_id", stay)).T
-        hours = np.maximum(np.array(table.parse("charttime", _hours)) - starts_h, 1e-3)
-        for column in np.unique(columns[columns >= 0]).tolist():
-            rows = columns == column
-            gathering.add(places[rows], hours[rows], [(column, values[rows])])
+    for path in paths:
+        for chunk in read_chunks(path, EVENTS):
+            table = chunk.select(np.isin(chunk.required_numbers("itemid"), list(MEASURE_OF)))
+            if not len(table):
+                continue
+            items = table.numbers("itemid")
+            values = table.numbers("valuenum")
+            values = np.where(items == FAHRENHEIT, (values - 32) / 1.8, values)
+            places, starts_h = table.coded("stay_id", known_stay).array().T
+            hours = np.maximum(table.coded("charttime", _hours).array() - starts_h, 1e-3)
+            for name, own_items in ITEMS.items():
+                if (rows := np.isin(items, own_items)).any():
+                    builder.add(places[rows], hours[rows], [(COLUMN[name], values[rows])])
+
+
+def read_labels(paths: Sequence[Path], builder: CohortBuilder) -> None:
+    """A blank onset means no sepsis. A stay that is not listed stays unlabelled."""
+    listed: dict[str, tuple[float, Path]] = {}
+    for path in paths:
+        for table in read_chunks(path, (PATIENT, ONSET), named=set()):
+            onsets = np.nan_to_num(table.numbers(ONSET.name), nan=np.inf).tolist()
+            for row, (name, onset) in enumerate(
+                zip(table.parse("patient_id", cells.name), onsets, strict=True)
+            ):
+                first_onset, first_path = listed.setdefault(name.casefold(), (onset, path))
+                if onset != first_onset:
+                    raise conflict(table, row, f"patient {name!r}", first_path)
+                if name in builder:
+                    builder.patients[builder.place(name)].onset_hour = onset
 
 
 def _hours(text: str, column: str) -> float:
@@ -101,41 +131,46 @@ def _hours(text: str, column: str) -> float:
     try:
         return datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp() / 3600
     except ValueError:
-        raise Rejected(
-            "bad_time", f"{column} {cells.quoted(text)} is not as published: 2180-07-23 14:00:00"
-        ) from None
+        cause = f"{column} {cells.quoted(text)} is not as published: 2180-07-23 14:00:00"
+        raise Rejected("bad_time", cause) from None
 
 
-def _read_stays(icu: Path, gathering: Gathering) -> dict[str, _Stay]:
-    subjects: dict[str, tuple[str, float]] = {}  # each one's sex and year of birth
-    for table in (
-        folder_table(icu.parent / "hosp", "patients", SUBJECTS) if (icu.parent / "hosp").is_dir() else ()
-    ):
-        born = table.measurements("anchor_year") - table.measurements("anchor_age")
-        subjects |= zip(
-            table.cells["subject_id"], zip(table.cells["gender"], born.tolist(), strict=True), strict=True
-        )
+def _tables(folder: Path, word: str, columns: Sequence[Column]) -> list[Table]:
+    return [table for path in table_paths(folder, word) for table in read_chunks(path, columns)]
+
+
+def _read_subjects(hosp: Path) -> dict[str, _Subject]:
+    subjects = {}
+    for table in _tables(hosp, "patients", SUBJECTS):
+        sexes = table.parse("gender", lambda text, _: {"M": 1.0, "F": 0.0}.get(text.upper(), np.nan))
+        years = table.numbers("anchor_year") - table.numbers("anchor_age")
+        for name, male, born in zip(
+            table.parse("subject_id", cells.name), sexes, years.tolist(), strict=True
+        ):
+            subjects[name] = _Subject(male, born)
+    return subjects
+
+
+def _read_stays(icu: Path, builder: CohortBuilder) -> dict[str, _Stay]:
+    hosp = icu.parent / "hosp"
+    subjects = _read_subjects(hosp) if hosp.is_dir() else {}
     stays = {}
-    for table in folder_table(icu, "icustays", STAYS):
+    for table in _tables(icu, "icustays", STAYS):
         rows = zip(
-            *(table.cells[column.name] for column in STAYS[:3]), table.parse("intime", _hours), strict=True
+            table.parse("subject_id", cells.name),
+            table.parse("stay_id", cells.name),
+            table.parse("first_careunit", lambda text, _: zone_word(text.rpartition("(")[2])),
+            table.parse("intime", _hours),
+            strict=True,
         )
         for row, (subject, stay, unit, start_h) in enumerate(rows):
-            if stay in gathering:
+            if stay in builder:
                 raise table.fail(row, f"stay {stay!r} is given twice.")
-            stays[stay] = _Stay(gathering.place(stay), start_h)
-            patient, (sex, year) = gathering.patients[-1], subjects.get(subject, ("", np.nan))
-            patient.node = f"MIMIC.{zone_word(unit.rpartition('(')[2])}"
-            patient.age = datetime.fromtimestamp(start_h * 3600, UTC).year - year
-            patient.male = {"M": 1, "F": 0}.get(sex.upper(), np.nan)
+            stays[stay] = _Stay(builder.place(stay), start_h)
+            male, born = subjects.get(subject, _Subject())
+            patient = builder.patients[-1]
+            patient.node = f"MIMIC.{unit}"
+            patient.age = datetime.fromtimestamp(start_h * 3600, UTC).year - born
+            patient.male = male
             patient.person = f"subject-{subject}"
     return stays
-
-
-def read_labels(path: Path, gathering: Gathering) -> None:
-    """A blank onset means no sepsis. A stay that is not listed stays unlabelled."""
-    for table in read_chunks(path, LABELS):
-        onsets = np.nan_to_num(table.measurements("onset_hour"), nan=np.inf).tolist()
-        for name, onset in zip(table.parse("patient_id", cells.name), onsets, strict=True):
-            if name in gathering:
-                gathering.patients[gathering.place(name)].onset_hour = onset

@@ -55,7 +55,9 @@ def worth_of_alert(to_onset_h: NDArray[np.float32]) -> NDArray[np.float64]:
 def starts_alarm(examples: Examples, urgent: NDArray[np.bool_]) -> NDArray[np.bool_]:
     index = examples.index[urgent]
     starts = np.zeros(len(examples), bool)
-    starts[urgent] = np.diff(index, prepend=-np.inf) > np.minimum(examples.source["earlier"][index], REARM_H)
+    starts[urgent] = np.diff(index, prepend=-np.inf) > np.minimum(
+        examples.source.rows["earlier"][index], REARM_H
+    )
     return starts
 
 
@@ -67,7 +69,7 @@ def tally(examples: Examples, logits: NDArray[np.float32], levels: NDArray[np.in
     """The confusion matrix, `Counts`, and then histograms of the risk by band of hours and by outcome."""
     known = examples.label != UNLABELLED
     examples, logits, levels = examples.select(known), logits[known], levels[known]
-    worth, alert = worth_of_alert(examples.source["to_onset_h"][examples.index]), levels == URGENT
+    worth, alert = worth_of_alert(examples.source.rows["to_onset_h"][examples.index]), levels == URGENT
     alarms = starts_alarm(examples, alert)
     counts = Counts(
         worth[alert].clip(min=0).sum(),
@@ -76,7 +78,7 @@ def tally(examples: Examples, logits: NDArray[np.float32], levels: NDArray[np.in
         alarms.sum(),
         (alarms & (examples.label == ROUTINE)).sum(),
     )
-    bands = np.searchsorted(BANDS_H, examples.source["earlier"][examples.index], side="right")
+    bands = np.searchsorted(BANDS_H, examples.source.rows["earlier"][examples.index], side="right")
     cells = (2 * bands + (examples.label == URGENT)) * BINS + _bins(logits)
     histograms = np.bincount(cells, minlength=(len(BANDS_H) + 1) * 2 * BINS)
     return np.concatenate([np.bincount(3 * examples.label + levels, minlength=9), counts, histograms])
@@ -99,7 +101,7 @@ def metrics(tally: Tally) -> dict[str, float]:
 
 
 def calibration_tally(examples: Examples, logits: NDArray[np.float32], nodes: int) -> Tally:
-    worth = worth_of_alert(examples.source["to_onset_h"][examples.index])
+    worth = worth_of_alert(examples.source.rows["to_onset_h"][examples.index])
     weights = (np.ones(len(worth)), examples.label == URGENT, worth.clip(min=0), -worth.clip(max=0))
     known = examples.label != UNLABELLED
     cells = (examples.node.clip(min=0) * BINS + _bins(logits))[known]

@@ -93,14 +93,14 @@ class VitalsTask(Task[VitalsSettings, Cohort]):
             records.places(),
             {node.casefold(): place for place, node in enumerate(plan.layout.nodes)},
         )
-        to_onset_h = records.rows["to_onset_h"][index]
+        to_onset_h = records.hours.rows["to_onset_h"][index]
         label = scoring.level_of(to_onset_h)
 
         def hourly(values: list[Any], kind: type) -> NDArray[Any]:
             return np.repeat(np.array(values, kind), records.lengths)
 
         return Examples(
-            source=records.rows,
+            source=records.hours,
             index=index,
             label=label,
             trainable=to_onset_h >= -TAUGHT_AFTER_H,
@@ -199,7 +199,7 @@ class VitalsTask(Task[VitalsSettings, Cohort]):
         examples = self.examples(records, plan)
         chosen = np.flatnonzero(examples.label != UNLABELLED)[:: len(examples) // 50_000 + 1]
         rows, lengths = (
-            records.rows[examples.index[chosen]],
+            records.hours.rows[examples.index[chosen]],
             np.repeat(records.lengths, records.lengths)[chosen],
         )
         signals = {measure.name: rows["value"][:, column] for column, measure in enumerate(VITALS)}
@@ -217,9 +217,9 @@ class VitalsTask(Task[VitalsSettings, Cohort]):
         )
 
     def predict(self, paths: Sequence[Path], plan: VitalsPlan, scorer: Scorer) -> Iterator[Sequence[object]]:
-        gathering = gather(paths)
-        cohort = gathering.cohort()
-        for note in cleaning_notes(gathering):
+        builder = gather(paths)
+        cohort = builder.cohort()
+        for note in cleaning_notes(builder):
             log.warning("%s", note)
         logits, levels = self.logits(self.examples(cohort, plan), plan, scorer).T
         risks = risk_of(logits)
@@ -227,7 +227,7 @@ class VitalsTask(Task[VitalsSettings, Cohort]):
             for row in range(start, start + length):
                 yield (
                     patient.name,
-                    int(cohort.rows["hour"][row]),
+                    int(cohort.hours.rows["hour"][row]),
                     f"{risks[row]:.6f}",
                     scoring.LEVELS[int(levels[row])],
                 )
@@ -245,7 +245,7 @@ def thresholds_at(plan: VitalsPlan, node: str) -> Sequence[float]:
 
 def _rule_logits(examples: Examples) -> NDArray[np.float32]:
     """As `logits`. Any scale that keeps the points in order will do."""
-    points = partial_news2(examples.source["value"][:, : len(VITALS)][examples.index])
+    points = partial_news2(examples.source.rows["value"][examples.index])
     return np.column_stack([points / 2 - 6, (points[:, None] >= NEWS2_THRESHOLDS).sum(axis=1)]).astype(
         np.float32
     )
