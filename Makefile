@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test firmware-test deploy-test lint
+.PHONY: demo test test-quick firmware-test deploy-test lint
 
 demo: .venv/installed
 	$(BIN)/mibes demo $(ARGS)
@@ -10,9 +10,13 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
+# Without the tests that start real processes, or wait for a trained model.
+test-quick: .venv/installed
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" $(ARGS)
+
 # As root, since it makes network namespaces. These are among `make test` too.
 deploy-test: .venv/installed
-	$(BIN)/pytest tests/test_deployment.py tests/test_compose.py $(ARGS)
+	$(BIN)/pytest tests/system/test_deployment.py tests/system/test_compose.py $(ARGS)
 
 firmware-test:
 	$(MAKE) -s -j2 -C esp32 test

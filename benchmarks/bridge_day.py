@@ -19,7 +19,7 @@ from mibes.core.retention import SWEEP_S
 from mibes.zone_store.store import ZoneStore
 from mibes_cli.processes import Child, Children
 from mibes_cli.provisioning.new_site import init_site
-from mibes_lab.replay.radio import PseudoPort
+from mibes_lab.replay.ports import PseudoPort
 
 
 def hour_of_rows(start_ms: int, hour: int, tags: int) -> bytes:

@@ -17,7 +17,7 @@ from mibes.core.records import Reading, Window, summarise
 from mibes.wire.gateway_row import format_row
 from mibes_cli.processes import Child, Children
 from mibes_cli.provisioning.new_site import init_site
-from mibes_lab.replay.radio import PseudoPort
+from mibes_lab.replay.ports import PseudoPort
 
 TAGS = 200
 

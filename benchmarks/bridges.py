@@ -13,7 +13,7 @@ from common import released_code
 from mibes.site import Site
 from mibes_cli.processes import Child, Children, free_port, is_listening
 from mibes_cli.provisioning.new_site import init_site
-from mibes_lab.replay.radio import PseudoPort
+from mibes_lab.replay.ports import PseudoPort
 
 ANCHORS = {f"ANCHOR_{number:02}": f"Zone_{'ABCD'[number // 3]}" for number in range(12)}  # with their zones
 

@@ -9,7 +9,7 @@ import psutil
 from common import finish, target
 
 from gateway_bridge.alarms.recall import recall
-from mibes.messaging.sqlite_link import open_link
+from mibes.messaging.connect import open_link
 from mibes.tasks.fall.impacts import AFTER_S
 from mibes.tasks.fall.motion import MotionMessage
 from mibes.tasks.fall.wrist import Wrist

@@ -41,7 +41,7 @@ def tallies(rest: Examples, test: Examples, plan: Plan[Any], method: str) -> np.
     """On the staged trials, and on daily wear, with one model and one threshold."""
     training, worn = rest.select(task.divide(rest, plan).usable), np.char.startswith(test.group, WEAR)
     if method == "rule":
-        return np.array([task.rule_tally(test.select(rows), plan) for rows in (~worn, worn)])
+        return np.array([task.scoring.tally(test.select(rows), None, plan) for rows in (~worn, worn)])
     shares = methods.natural_shares(training, plan)
     if method == "a zone alone":
         logits = methods.local_logits(shares, test, plan)
@@ -50,7 +50,7 @@ def tallies(rest: Examples, test: Examples, plan: Plan[Any], method: str) -> np.
     else:
         plan = plan.with_settings(beta=0.0) if method == "without severity" else plan
         logits = methods.logits_of(methods.run_on_shares(lambda _: shares, plan), test)
-    return np.array([task.tally(test.select(rows), logits[rows], plan) for rows in (~worn, worn)])
+    return np.array([task.scoring.tally(test.select(rows), logits[rows], plan) for rows in (~worn, worn)])
 
 
 def fold(folder: Path, method: str, kept: float, number: int) -> np.ndarray:
@@ -68,7 +68,7 @@ def transfer(folder: Path, other: str) -> np.ndarray:
 
 
 def show(name: str, tally: np.ndarray) -> dict[str, float]:
-    staged, worn = (task.metrics(part, None) for part in tally)
+    staged, worn = (task.scoring.metrics(part, None) for part in tally)
     wear = (
         f", {worn['false_per_hour']:.2f} false an hour ({tally[1, 4]:.0f} in {tally[1, 5]:.1f} h)"
         if worn

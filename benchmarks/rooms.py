@@ -36,12 +36,15 @@ def fold(folder: Path, walk: str) -> dict[str, Any]:
     dataset = task.read([folder])
     plan = Plan("room", dataset.layout, make_settings("room", {}), hold_out=(walk,))
     test, tallies = held_out_examples(dataset, plan), {}
-    tallies["default"] = task.tally(test, logits_of(run_in_process(dataset.nodes, plan), test), plan)
+    tallies["default"] = task.scoring.tally(test, logits_of(run_in_process(dataset.nodes, plan), test), plan)
     everything = task.examples(dataset.whole, plan)
     training = everything.select(everything.trainable & (everything.group != walk))
     forest = RandomForestClassifier(random_state=0).fit(forest_inputs(training), training.label)
     votes = np.eye(len(plan.layout.rooms), dtype=np.float32)[forest.predict(forest_inputs(test))]
-    return tallies | {"forest": task.tally(test, 99 * votes, plan), "rule": task.rule_tally(test, plan)}
+    return tallies | {
+        "forest": task.scoring.tally(test, 99 * votes, plan),
+        "rule": task.scoring.tally(test, None, plan),
+    }
 
 
 def dead_anchor(rooms: Path) -> dict[str, float]:
@@ -49,11 +52,11 @@ def dead_anchor(rooms: Path) -> dict[str, float]:
     plan = Plan("room", both.layout, make_settings("room", {}), hold_out=(both.groups[-1],))
     test = held_out_examples(both, plan)
     tallies = (
-        task.tally(test, logits_of(run_in_process(both.nodes, plan), test), plan),
-        task.rule_tally(test, plan),
+        task.scoring.tally(test, logits_of(run_in_process(both.nodes, plan), test), plan),
+        task.scoring.tally(test, None, plan),
     )
     return {
-        name: 100 * task.metrics(tally, plan)["accuracy"]
+        name: 100 * task.scoring.metrics(tally, plan)["accuracy"]
         for name, tally in zip(("model", "rule"), tallies, strict=True)
     }
 
@@ -67,8 +70,8 @@ if __name__ == "__main__":
             folds = list(pool.map(fold, [rooms / name] * len(dataset.groups), dataset.groups))
             for method in folds[0]:
                 scores, last = (
-                    task.metrics(sum(f[method] for f in folds), plan),
-                    task.metrics(folds[-1][method], plan),
+                    task.scoring.metrics(sum(f[method] for f in folds), plan),
+                    task.scoring.metrics(folds[-1][method], plan),
                 )
                 changes = scores["changes_per_hour"] / scores["true_changes_per_hour"]
                 print(f"{name}, {method}: {scores['accuracy']:.1%}, last walk {last['accuracy']:.1%}")

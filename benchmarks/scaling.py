@@ -99,7 +99,7 @@ if __name__ == "__main__":
     costs = {count: aggregation(count) for count in (10, 100, 1000)}
     for count, (seconds, peak) in costs.items():
         print(f"Aggregating {count} nodes: {1000 * seconds:.1f} ms, {peak / 1e6:.1f} MB")
-    for place, name in enumerate(("Time", "Memory")):
+    for place, name in enumerate(("Time", "ServerState")):
         target(
             f"{name} for each node, at 1,000 against 10",
             costs[1000][place] / costs[10][place] / 100,

@@ -71,11 +71,11 @@ def on_rooms(optimiser: str, folder: Path, seed: int) -> tuple[float, float]:
     def settings(point: np.ndarray) -> dict[str, float]:
         return {
             name: span.at(share)
-            for (name, span), share in zip(task.space.items(), point.tolist(), strict=True)
+            for (name, span), share in zip(task.study.space.items(), point.tolist(), strict=True)
         }
 
     if optimiser == "defaults":
-        score, chosen = fitness("room", (folder,), (), {**task.quick, "seed": seed}), {}
+        score, chosen = fitness("room", (folder,), (), {**task.study.quick, "seed": seed}), {}
     elif optimiser == "mibes tune":  # its score is of a full run
         with tempfile.TemporaryDirectory() as out:
             *_, chosen, score = defaults_and_best(
@@ -84,8 +84,8 @@ def on_rooms(optimiser: str, folder: Path, seed: int) -> tuple[float, float]:
     else:
         cost, point = best(
             optimiser,
-            lambda p: -fitness("room", (folder,), (), {**task.quick, **settings(p), "seed": seed}),
-            len(task.space),
+            lambda p: -fitness("room", (folder,), (), {**task.study.quick, **settings(p), "seed": seed}),
+            len(task.study.space),
             60,
             seed,
         )
@@ -95,8 +95,8 @@ def on_rooms(optimiser: str, folder: Path, seed: int) -> tuple[float, float]:
         "room", dataset.layout, make_settings("room", chosen | {"seed": seed}), hold_out=(dataset.groups[-1],)
     )
     test = held_out_examples(dataset, plan)
-    return score, task.metrics(
-        task.tally(test, logits_of(run_in_process(dataset.nodes, plan), test), plan), plan
+    return score, task.scoring.metrics(
+        task.scoring.tally(test, logits_of(run_in_process(dataset.nodes, plan), test), plan), plan
     )["accuracy"]
 
 

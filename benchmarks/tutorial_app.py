@@ -13,9 +13,10 @@ from flwr.serverapp import Grid, ServerApp
 from flwr.serverapp.strategy import FedAvg
 from torch.utils.data import DataLoader, TensorDataset
 
+from mibes.learning import splits
 from mibes.learning.lookup import get_task, plan_from_dict
 from mibes.learning.plan import Plan
-from mibes.tasks.room.networks import mlp
+from mibes.tasks.status.networks import mlp
 from mibes.zone_store.store import ZoneStore
 
 client, server, task = ClientApp(), ServerApp(), get_task("room")
@@ -25,7 +26,7 @@ def load(message: Message, context: Context, *, training: bool) -> tuple[torch.n
     plan = plan_from_dict(json.loads(str(message.content["config"]["plan"])))
     with ZoneStore(Path(str(context.node_config["store"]))) as store:
         examples = task.examples(task.load(store), plan)
-    examples = examples.select(examples.trainable & (plan.held_out(examples) != training))
+    examples = examples.select(examples.trainable & (splits.held_out(examples, plan.hold_out) != training))
     rng = np.random.default_rng() if training else None
     if rng is not None:
         examples = examples.select(

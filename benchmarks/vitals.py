@@ -18,12 +18,12 @@ import psutil
 from common import finish, target
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from mibes.core.times import HOUR_MS
 from mibes.learning.lookup import get_task
 from mibes.learning.released_model import Model
 from mibes.tasks.vitals import features
-from mibes.tasks.vitals.live import NEEDED_H, score_stays
 from mibes.tasks.vitals.measures import MEASURES
-from mibes.tasks.vitals.store import HOUR_MS
+from mibes.tasks.vitals.watcher import NEEDED_H, score_stays
 from mibes.zone_store.store import ZoneStore
 
 task = get_task("vitals")
@@ -67,8 +67,8 @@ def boost(data: Path, out: Path) -> None:
     ).fit(context(training), training.severe)
     test = examples.select(parts.held_out)
     logits = model.decision_function(context(test)) - np.log(5)
-    scores = task.metrics(
-        task.tally(test, np.column_stack([logits, 2 * (logits > np.log(0.025))]), plan), plan
+    scores = task.scoring.metrics(
+        task.scoring.tally(test, np.column_stack([logits, 2 * (logits > np.log(0.025))]), plan), plan
     )
     (out / "boosting.json").write_text(json.dumps(scores))
 

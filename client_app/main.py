@@ -20,15 +20,16 @@ from mibes.core.errors import MibesError
 from mibes.learning import flower_keys as keys
 from mibes.learning.examples import Examples
 from mibes.learning.lookup import get_task, plan_from_dict
-from mibes.learning.plan import Plan, stable_hash
+from mibes.learning.plan import Plan
 from mibes.learning.released_model import Model
 from mibes.learning.scaling import moments
-from mibes.learning.task import Scorer, Shortage, Task
+from mibes.learning.splits import stable_hash
+from mibes.learning.task import Calibrated, Scorer, Standardised, Task
 from mibes.zone_store.store import ZoneStore
 
 log = logging.getLogger(__name__)
 
-Holding = tuple[Examples, Shortage]  # a node's examples, and what to say if none can be trained on
+Holding = tuple[Examples, str]  # a node's examples, and what to say if none can be trained on
 Source = Callable[[Context, Plan[Any]], Holding]
 
 
@@ -53,11 +54,12 @@ class Work:
     training: Examples
     validation: Examples
     held_out: Examples
-    shortage: Shortage | None
+    shortage: str | None
 
     def scores(self, scorer: Scorer) -> ArrayRecord:
-        model = self.task.tally(self.held_out, self.task.logits(self.held_out, self.plan, scorer), self.plan)
-        rule = self.task.rule_tally(self.held_out, self.plan)
+        logits = self.task.logits(self.held_out, self.plan, scorer)
+        model = self.task.scoring.tally(self.held_out, logits, self.plan)
+        rule = self.task.scoring.tally(self.held_out, None, self.plan)
         return ArrayRecord({keys.MODEL_TALLY: Array(model), keys.RULE_TALLY: Array(rule)})
 
 
@@ -93,9 +95,9 @@ def make_app(source: Source) -> ClientApp:
         training = examples.select(
             np.repeat(np.arange(len(examples)), parts.training * task.emphasis(examples, plan))
         )
-        shortage: Shortage | None = None
+        shortage: str | None = None
         if not len(training):
-            shortage = "all-held-out" if examples.trainable.any() else lack
+            shortage = keys.ALL_HELD_OUT if examples.trainable.any() else lack
         if plan.repeats:
             training = training.repeated(plan.repeats)
         return Work(
@@ -108,7 +110,7 @@ def make_app(source: Source) -> ClientApp:
         described: dict[str, Any] = {
             keys.CLASSES: np.bincount(work.training.label, minlength=len(work.task.classes(work.plan)))
         }
-        if work.task.standardised_count(work.plan):
+        if isinstance(work.task, Standardised):
             described[keys.VALUES] = moments(work.task.unscaled(work.training, work.plan))
         arrays = ArrayRecord({key: Array(values.astype(np.float64)) for key, values in described.items()})
         return Message(RecordDict({keys.MOMENTS: arrays}), reply_to=message)
@@ -155,6 +157,8 @@ def make_app(source: Source) -> ClientApp:
     @app.query(keys.CALIBRATE)
     def calibrate(message: Message, context: Context) -> Message:
         work = prepare(message, context)
+        if not isinstance(work.task, Calibrated):
+            raise MibesError(f"{work.plan.task} has no thresholds to choose.")
         tally = work.task.calibration_tally(work.validation, scorer_in(message, work.plan), work.plan)
         return Message(
             RecordDict({keys.SCORES: ArrayRecord({keys.MODEL_TALLY: Array(tally)})}), reply_to=message

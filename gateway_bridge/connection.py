@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from gateway_bridge.supervision import Worker
-from mibes.messaging.mqtt_link import Link, Message
-from mibes.messaging.sqlite_link import open_link
+from mibes.messaging.connect import open_link
+from mibes.messaging.link import Link, Message
 from mibes.site import Site
 
 

@@ -20,10 +20,10 @@ from gateway_bridge.location.rooms import Locator
 from gateway_bridge.location.scoring import DoorAnswers, RoomAnswers
 from gateway_bridge.now import Now
 from mibes.core.records import Window
+from mibes.core.registry import task_names
 from mibes.site import Site
 
 RECENT_S = 3.0
-KINDS_THAT_FOLLOW_A_TAG = ("button", "fall", "door")
 
 
 class Engine:
@@ -192,7 +192,7 @@ class Engine:
         )
 
     def _follow(self, tag: int, now: Now) -> None:
-        for kind in KINDS_THAT_FOLLOW_A_TAG:
+        for kind in ("button", *task_names()):
             if alarm := self.alarms.by_key.get(f"{kind}:{tag}"):
                 followed = self.locator.tags[tag]
                 self.alarms.move(alarm, followed.place, followed.time_ms, now)

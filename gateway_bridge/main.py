@@ -16,8 +16,8 @@ from gateway_bridge.console.logins import Logins
 from gateway_bridge.console.server import ConsolePort
 from gateway_bridge.console.services import Services
 from gateway_bridge.console.sessions import Sessions
-from gateway_bridge.delivery.motion import MotionRelay
 from gateway_bridge.delivery.senders import Couriers
+from gateway_bridge.delivery.worn_data import WornRelay
 from gateway_bridge.loop import Bridge
 from gateway_bridge.messages import Messages
 from gateway_bridge.outputs.mqtt import Announcer
@@ -30,6 +30,7 @@ from mibes.core.errors import MibesError
 from mibes.core.files import folder_lock
 from mibes.core.logs import BackgroundLog
 from mibes.core.pacing import Every
+from mibes.learning.live import live_tasks
 from mibes.messaging.notify import addresses
 
 log = logging.getLogger(__name__)
@@ -138,10 +139,13 @@ class _Running:
             parts.ports["serial"] = serial
             # If it hung, the gateway's heartbeats would stop, which is a fault already.
             workers.append(worker("reads the serial port", lambda _: serial.run(), stuck_after_s=None))
-        if "fall" in site.watched:
-            motion = MotionRelay(site, bridge.engine, bridge.jobs.submit, bridge.spool.add_impact)
-            parts.connections.append(motion.connection)
-            workers.append(worker("passes on motion", motion.connection.run, stuck_after_s=QUICK_S))
+        for task, live in live_tasks(site).items():
+            if live.is_worn:
+                relay = WornRelay(site, task, bridge.engine, bridge.jobs.submit, bridge.spool.add_event)
+                parts.connections.append(relay.connection)
+                workers.append(
+                    worker(f"passes on {live.subject}", relay.connection.run, stuck_after_s=QUICK_S)
+                )
         return workers
 
     def _writing_workers(self) -> list[Worker]:

@@ -18,15 +18,16 @@ from gateway_bridge.loop import Bridge
 from gateway_bridge.now import Now
 from gateway_bridge.outputs.mqtt import last_will, own_topics
 from mibes.core.errors import explain
-from mibes.learning.model_sync import shelve
-from mibes.messaging.mqtt_link import Message
-from mibes.messaging.payloads import Advisory, NodeHealth, PatientList, Watching
+from mibes.learning.live import live_tasks
+from mibes.learning.model_sync import save_published
+from mibes.messaging.link import Message
+from mibes.messaging.payloads import Advisory, NodeHealth, Watching
 
 log = logging.getLogger(__name__)
 Body = TypeVar("Body", bound=BaseModel)
 
 URGENT_TOPICS = ("nodes/+/health", "nodes/+/anchor", "nodes/+/advisory", "nodes/+/watching")
-BULK_TOPICS = ("nodes/+/patients", "models/+", "runs/+", "simulator/tags")
+BULK_TOPICS = ("models/+", "runs/+", "simulator/tags")
 
 
 class Messages:
@@ -36,10 +37,12 @@ class Messages:
         if site.file.broker:
             urgent_topics += own_topics(site)
         self.urgent = Connection(site, urgent_topics, self._take_urgent, will=last_will(site))
-        self.bulk = Connection(site, [site.topics.of(topic) for topic in BULK_TOPICS], self._take_bulk)
+        self.boards = {live.board.subject: live.board for live in live_tasks(site).values() if live.board}
+        bulk_topics = [*BULK_TOPICS, *(f"nodes/+/{subject}" for subject in self.boards)]
+        self.bulk = Connection(site, [site.topics.of(topic) for topic in bulk_topics], self._take_bulk)
         self.refused: Counter[str] = Counter()  # by the name of what each should have been
         # The latest of each, with when it came
-        self.patients: dict[str, tuple[float, PatientList]] = {}  # by node
+        self.lists: dict[tuple[str, str], tuple[float, BaseModel]] = {}  # by the board's subject and the node
         self.simulated_tags: tuple[float, list[int]] = 0.0, []
 
         self._bridge = bridge
@@ -72,11 +75,11 @@ class Messages:
 
     def _take_bulk(self, message: Message) -> None:
         match self._site.topics.parts(message.topic):
-            case ["nodes", node, "patients"] if node in self._nodes:
-                if patients := self._parsed(PatientList, message.payload, node):
-                    self.patients[node] = time.monotonic(), patients
+            case ["nodes", node, subject] if node in self._nodes:
+                if listed := self._parsed(self.boards[subject].message_type, message.payload, node):
+                    self.lists[subject, node] = time.monotonic(), listed
             case [("models" | "runs") as word, task]:
-                shelve(self._site, word, task, message.payload)
+                save_published(self._site, word, task, message.payload)
             case ["simulator", "tags"]:
                 tags = [int(tag) for tag in message.payload[:400].split() if tag.isdigit()]
                 self.simulated_tags = time.monotonic(), tags
@@ -118,6 +121,6 @@ class Messages:
         engine = self._bridge.engine
         engine.advisories.watching(watching, node, now)
         if watching.dropped > self._dropped_by_node.get(node, 0):
-            text = f"Node {node} is dropping motion or vitals that are too large, or come too fast."
+            text = f"Node {node} is dropping messages that are too large, or come too fast."
             engine.health.passing(f"dropping:{node}", text, now)
         self._dropped_by_node[node] = watching.dropped

@@ -13,7 +13,7 @@ from typing import TypeVar
 from gateway_bridge.alarms.recall import has_run_before
 from mibes.core.errors import MibesError
 from mibes.messaging.notify import check_addresses
-from mibes.site.folder import Site, read_radio_key, read_site
+from mibes.site.folder import Site, read_radio_key
 from mibes.site.last_good import LastGood
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ class Startup:
         return on_copies | self._missing
 
     def _read_site(self, path: Path) -> Site:
-        site = read_site(self.files.root, path)
+        site = self.files.parse_site(path)
         try:
             check_addresses(site.file.alarms)
         except MibesError as error:

@@ -10,7 +10,8 @@ from gateway_bridge.alarms.records import duration_words
 from gateway_bridge.cli_channel import ask_bridge
 from mibes.core.errors import MibesError
 from mibes.core.files import folder_lock
-from mibes.messaging.mqtt_link import BrokerLink, Link
+from mibes.messaging.link import Link
+from mibes.messaging.mqtt_link import BrokerLink
 from mibes.messaging.notify import Address, addresses
 from mibes.site import Site
 

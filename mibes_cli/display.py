@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
@@ -11,7 +11,8 @@ from rich.table import Column, Table
 
 from mibes.learning.lookup import get_task
 from mibes.learning.run_record import Run
-from mibes_lab.reports.formatting import figure, heading
+from mibes.learning.scoring import Scoring
+from mibes_lab.reports.formatting import heading
 from mibes_lab.reports.run_report import Findings
 
 if TYPE_CHECKING:
@@ -33,7 +34,8 @@ class RoundPrinter:
             self._title, self._shown = title, 0
         if run is None:
             return
-        metric = get_task(run.plan["task"]).headline
+        scoring = get_task(run.plan["task"]).scoring
+        metric = scoring.headline
         for done in run.rounds[self._shown :]:
             parts = [
                 f"{len(done.nodes)} node{'s' * (len(done.nodes) > 1)}" if done.counted else "below quorum",
@@ -42,7 +44,7 @@ class RoundPrinter:
             if done.counted:
                 parts.append(f"loss {sum(node.weight * node.loss for node in done.nodes.values()):.3f}")
             if done.number > 1 and metric in (before := run.rounds[done.number - 2].metrics):
-                parts.append(f"held-back {metric} at its start {figure(before[metric], metric)}")
+                parts.append(f"held-back {metric} at its start {scoring.show(before[metric], metric)}")
             say(
                 f"  Round {done.number:2}/{run.plan['settings']['rounds']}: "
                 + "; ".join([", ".join(parts), *done.remarks()])
@@ -80,7 +82,7 @@ def progress_bar() -> Iterator[Callable[[float, float], None]]:
         yield show
 
 
-def show_methods(methods: dict[str, dict[str, float]]) -> None:
+def show_methods(methods: dict[str, dict[str, float]], scoring: Scoring[Any]) -> None:
     if metrics := list(methods["federated"]):
         table = Table(
             "Method",
@@ -89,24 +91,25 @@ def show_methods(methods: dict[str, dict[str, float]]) -> None:
             padding=(0, 1, 0, 0),
         )
         for name, scores in methods.items():
-            table.add_row(name, *(figure(scores.get(metric), metric) for metric in metrics))
+            table.add_row(name, *(scoring.show(scores.get(metric), metric) for metric in metrics))
         say(table)
 
 
 def show_result(result: Findings, out: Path) -> None:
-    show_methods(result.methods)
+    show_methods(result.methods, result.task.scoring)
     for line in result.findings + result.notes:
         say(line)
     say(f"Report: {(out / 'report.html').resolve()}")
 
 
-def show_tuning(defaults: "Tried", best: "Tried", metric: str) -> None:
+def show_tuning(defaults: "Tried", best: "Tried", scoring: Scoring[Any]) -> None:
+    metric = scoring.compared
     table = Table("", "Default", "Best", box=None)
     for name, value in best.settings.items():
         table.add_row(name, f"{defaults.settings[name]:g}", f"{value:g}")
     table.add_row(
         f"Validation {heading(metric)}",
-        *(figure(run.score, metric) for run in (defaults, best)),
+        *(scoring.show(run.score, metric) for run in (defaults, best)),
         style="bold",
     )
     say(table)

@@ -21,7 +21,7 @@ from gateway_bridge.console.logins import Logins
 from gateway_bridge.delivery.spool import Spool
 from gateway_bridge.startup import Startup
 from mibes.core.errors import MibesError
-from mibes.learning.plan import is_validation_group
+from mibes.learning.splits import is_validation_group
 from mibes.messaging.mqtt_link import BrokerLink
 from mibes.site import Site, load_site
 from mibes.zone_store.store import ZoneStore

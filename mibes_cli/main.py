@@ -12,11 +12,20 @@ from typer import Exit, Option, Typer
 
 from mibes.core.errors import MibesError, explain
 from mibes_cli import PACKAGES
-from mibes_cli.commands import alarms, deployment, devices, learning, logins, records, roles
-from mibes_cli.commands import simulation as playing
+from mibes_cli.commands import (
+    alarms,
+    deployment,
+    devices,
+    learning,
+    logins,
+    models,
+    records,
+    roles,
+    simulation,
+)
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in (learning, roles, alarms, logins, playing, records, devices, deployment):
+for group in (learning, roles, alarms, logins, models, simulation, records, devices, deployment, models):
     app.add_typer(group.app)
 
 

@@ -62,15 +62,15 @@ def train(
             state = run_in_process(dataset.nodes, replace(plan, hold_out=()), again, stage(title, keep=True))
         save_model(replace(state, run=run), out)
         examples = held_out_examples(dataset, plan)
-        tally = task.tally(examples, logits_of(scored, examples), plan)
+        tally = task.scoring.tally(examples, logits_of(scored, examples), plan)
         result = Result(
             run,
-            {"federated": task.metrics(tally, plan), **finish()},
+            {"federated": task.scoring.metrics(tally, plan), **finish()},
             refit=refit,
             presplit=dataset.presplit,
             data_notes=dataset.notes,
         )
-    result.confusion = task.confusion(tally, plan).tolist()
+    result.confusion = task.scoring.confusion(tally, plan).tolist()
     result.audit = audit(task.candidates(dataset.whole, plan))
     return result
 
@@ -80,10 +80,13 @@ def score_release(dataset: Dataset[Any], out: Path, run: Run, others: dict[str, 
     model = Model(out)
     plan, task = model.plan, get_task(model.plan.task)
     examples = held_out_examples(dataset, plan)
-    tally = task.tally(examples, task.logits(examples, plan, model.score), plan)
-    methods = {"federated": task.metrics(tally, plan), **others}
+    tally = task.scoring.tally(examples, task.logits(examples, plan, model.score), plan)
+    methods = {"federated": task.scoring.metrics(tally, plan), **others}
     return Result(
-        run, methods, task.confusion(tally, plan).tolist(), audit(task.candidates(dataset.whole, plan))
+        run,
+        methods,
+        task.scoring.confusion(tally, plan).tolist(),
+        audit(task.candidates(dataset.whole, plan)),
     )
 
 
@@ -106,9 +109,9 @@ def baselines(dataset: Dataset[Any], plan: Plan[Any]) -> Iterator[Callable[[], d
         answers = {name: pool.submit(job).result if small else job for name, job in jobs.items()}
 
         def finish() -> dict[str, Metrics]:
-            tallies = {name: task.tally(examples, logits(), plan) for name, logits in answers.items()}
-            tallies = {"rule": task.rule_tally(examples, plan), **tallies}
-            return {name: task.metrics(tally, plan) for name, tally in tallies.items()}
+            tallies = {name: task.scoring.tally(examples, logits(), plan) for name, logits in answers.items()}
+            tallies = {"rule": task.scoring.tally(examples, None, plan), **tallies}
+            return {name: task.scoring.metrics(tally, plan) for name, tally in tallies.items()}
 
         yield finish
 

@@ -17,7 +17,7 @@ from mibes.learning.lookup import plan_from_dict
 from mibes.learning.plan import Plan
 from mibes.training.export import export_model
 from server_app.rounds import State
-from strategies.server_step import Memory
+from strategies.server_step import ServerState
 
 CHECKPOINTS = "checkpoints"
 CHECKPOINT_VERSION = 1
@@ -59,7 +59,7 @@ def read_checkpoint(path: Path) -> State:
     if metadata["version"] != str(CHECKPOINT_VERSION):
         raise NewerFormat(f"{path}: is in format {metadata['version']}, from a newer MIBES.")
     run = runs.Run.model_validate_json(metadata["run"])
-    return State(run, plan_from_dict(run.plan), arrays["weights"], Memory.from_arrays(arrays))
+    return State(run, plan_from_dict(run.plan), arrays["weights"], ServerState.from_arrays(arrays))
 
 
 def save_model(state: State, folder: Path) -> bytes:

@@ -63,16 +63,16 @@ class Releases:
             model = Model(self._in_use)
         except MibesError:
             return None
-        return model.contents if self._task.suits(model.plan.layout, plan.layout) else None
+        return None if model.misfit(plan.task, plan.layout) else model.contents
 
     def consider(self, contents: bytes, run: Run) -> str:
         """Release the model if it earned that. Returns the decision, in words."""
-        ours = self._task.merit(run.metrics)
+        ours = self._task.scoring.merit(run.metrics)
         if ours is None:
             word = self._task.group_word
             return f"Not released: the zones have too little from any validation {word} to show whether it is better."
         for name, metrics in (("the rule", run.rule), ("the model in use", run.in_use)):
-            if (theirs := self._task.merit(metrics)) is not None and ours <= theirs:
+            if (theirs := self._task.scoring.merit(metrics)) is not None and ours <= theirs:
                 return f"Not released: it scores {ours:.3f}, and {name} {theirs:.3f}."
         return f"Released as version {self.add(contents)}."
 

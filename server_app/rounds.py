@@ -18,10 +18,11 @@ from mibes.learning.lookup import get_task
 from mibes.learning.plan import Plan
 from mibes.learning.run_record import Run
 from mibes.learning.scaling import combine
+from mibes.learning.task import Calibrated, Standardised
 from mibes.training.network import Network
 from strategies.outlier_limits import CLASS_TIMES, bounded_moments, bounded_totals
 from strategies.screening import read_class_counts, read_moments, read_tally
-from strategies.server_step import Memory
+from strategies.server_step import ServerState
 from strategies.strategy import ZonedStrategy
 from strategies.weighting import class_repeats
 
@@ -38,7 +39,7 @@ class State:
     run: Run
     plan: Plan[Any]
     weights: NDArray[np.float32]
-    memory: Memory
+    memory: ServerState
 
 
 def federate(
@@ -58,7 +59,8 @@ def federate(
     seed's starting weights.
     """
     task, settings = get_task(plan.task), plan.settings
-    strategy = ZonedStrategy(settings, nodes, task.tally_size(plan))
+    strategy = ZonedStrategy(plan, nodes)
+    run.headline = task.scoring.headline
     if resume:
         strategy.rounds, strategy.memory = resume.run.rounds, resume.memory
     run.rounds = strategy.rounds
@@ -66,7 +68,9 @@ def federate(
     plan = resume.plan if resume else _described(grid, strategy, plan)
     run.plan = dict(plan.as_dict())
     config = ConfigRecord({keys.PLAN: json.dumps(plan.as_dict())})
-    state = State(run, plan, resume.weights if resume else Network(plan, start).weights, strategy.memory)
+    network = Network(plan, resume.weights if resume else start)
+    strategy.trainable_count = network.trainable_count
+    state = State(run, plan, network.weights, strategy.memory)
     arrays = ArrayRecord({keys.WEIGHTS: Array(state.weights)})
 
     for number in range(len(run.rounds) + 1, settings.rounds + 1):
@@ -79,7 +83,7 @@ def federate(
         latest = run.rounds[-1]
         latest.seconds = time.monotonic() - started_s
         if number > 1:
-            run.rounds[-2].metrics = task.metrics(strategy.tallies[0], plan)
+            run.rounds[-2].metrics = task.scoring.metrics(strategy.tallies[0], plan)
         state = State(run, plan, arrays[keys.WEIGHTS].numpy(), strategy.memory)
         on_round(state)
         hopeless = len(latest.resting) == len(nodes) or number in (GIVE_UP_AFTER, settings.rounds)
@@ -97,9 +101,12 @@ def federate(
         config[keys.IN_USE] = in_use
     closing = strategy.configure_evaluate(settings.rounds, arrays, config, grid)
     strategy.aggregate_evaluate(settings.rounds, exchange(grid, closing, settings.round_timeout_s))
-    run.metrics, run.rule, run.in_use, *_ = [*(task.metrics(tally, plan) for tally in strategy.tallies), {}]
+    run.metrics, run.rule, run.in_use, *_ = [
+        *(task.scoring.metrics(tally, plan) for tally in strategy.tallies),
+        {},
+    ]
     run.rounds[-1].metrics, run.scored_by = run.metrics, strategy.scored_by
-    run.confusion = task.confusion(strategy.tallies[0], plan).tolist()
+    run.confusion = task.scoring.confusion(strategy.tallies[0], plan).tolist()
     return state
 
 
@@ -131,7 +138,8 @@ def _wait_for_nodes(grid: Grid, strategy: ZonedStrategy, nodes: Sequence[str], t
 def _described(grid: Grid, strategy: ZonedStrategy, plan: Plan[Any]) -> Plan[Any]:
     """The plan with its scale and its class repeats, from the nodes' summed moments and counts."""
     task = get_task(plan.task)
-    columns, classes = task.standardised_count(plan), len(task.classes(plan))
+    columns = task.standardised_count(plan) if isinstance(task, Standardised) else 0
+    classes = len(task.classes(plan))
     if not columns and not plan.settings.balance:
         return plan
     config = ConfigRecord({keys.PLAN: json.dumps(plan.as_dict())})
@@ -158,8 +166,9 @@ def _described(grid: Grid, strategy: ZonedStrategy, plan: Plan[Any]) -> Plan[Any
 def _calibrated(grid: Grid, strategy: ZonedStrategy, plan: Plan[Any], arrays: ArrayRecord) -> Plan[Any]:
     """The plan with its thresholds, from the final model's counts on the nodes' validation groups."""
     task = get_task(plan.task)
-    if not (size := task.calibration_size(plan)):
+    if not isinstance(task, Calibrated):
         return plan
+    size = task.calibration_size(plan)
     config = ConfigRecord({keys.PLAN: json.dumps(plan.as_dict())})
     questions = strategy.ask(grid, f"{MessageType.QUERY}.{keys.CALIBRATE}", config, arrays)
     parts = [np.zeros(size)]

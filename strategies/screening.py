@@ -1,6 +1,7 @@
 """Unpack a node's reply, trusting none of it. Every refusal is in the server's own words."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,15 +65,13 @@ def read_class_counts(reply: Message, classes: int) -> NDArray[np.float64]:
     return counts.astype(np.float64)
 
 
-def read_shortage(reply: Message) -> str | None:
-    """Why the node sits this round out, if it does."""
+def read_shortage(reply: Message, shortages: Mapping[str, str]) -> str | None:
+    """Why the node sits this round out, if it does. It sends only a code, and the words are the server's own."""
     note = reply.content.config_records.get(keys.NOTE)
     if note is None:
         return None
-    return next(
-        (words for code, words in keys.SHORTAGES.items() if code == note.get(keys.CODE)),
-        "has nothing to train on",
-    )
+    words = {**shortages, keys.ALL_HELD_OUT: "has only records that are held back for scoring"}
+    return words.get(str(note.get(keys.CODE)), "has nothing to train on")
 
 
 def read_update(reply: Message, shape: tuple[int, ...]) -> Update:

@@ -11,7 +11,7 @@ Vector = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
-class Memory:
+class ServerState:
     """What the server carries from one round to the next, besides the model."""
 
     velocity: NDArray[np.float64] = field(default_factory=lambda: np.zeros(1))
@@ -27,7 +27,7 @@ class Memory:
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Memory":
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "ServerState":
         drifts = {
             name.removeprefix("drift/"): arrays[name] for name in sorted(arrays) if name.startswith("drift/")
         }
@@ -45,11 +45,11 @@ def step(
     model: Vector,
     updates: Mapping[str, Vector],
     weights: Sequence[float],
-    memory: Memory,
+    memory: ServerState,
     *,
     momentum: float = 0.0,
     drift_correction: bool = False,
-) -> tuple[Vector, Memory]:
+) -> tuple[Vector, ServerState]:
     """With neither option, the next model is the weighted mean of the updates.
 
     Momentum follows Hsu, Qi and Brown (2019). Drift correction is FedDyn (Acar et al., 2021), with each
@@ -65,6 +65,6 @@ def step(
         drifts |= {node: drifts.get(node, 0) + (update - model) for node, update in updates.items()}
         target += weighted_mean([drifts[node] for node in shares], list(shares.values()))
     velocity = momentum * memory.velocity + (target - model)
-    return (model + velocity).astype(np.float32), Memory(
+    return (model + velocity).astype(np.float32), ServerState(
         velocity, drifts, {node: shares[node] for node in drifts}
     )

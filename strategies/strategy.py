@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from flwr.app import Array, ArrayRecord, ConfigRecord, Message, MessageType, MetricRecord, RecordDict
@@ -15,11 +15,13 @@ from numpy.typing import NDArray
 from mibes.core.errors import Rejected
 from mibes.core.layout import zone_of
 from mibes.learning import flower_keys as keys
+from mibes.learning.lookup import get_task
+from mibes.learning.plan import Plan
 from mibes.learning.run_record import NodeRound, Round
-from mibes.learning.settings import Settings, StrategyName
+from mibes.learning.settings import StrategyName
 from strategies import outlier_limits as bounding
 from strategies.screening import Update, read_scores, read_shortage, read_update
-from strategies.server_step import Memory, step
+from strategies.server_step import ServerState, step, weighted_mean
 from strategies.weighting import Counts, Weighting, Weights, node_weights
 
 log = logging.getLogger(__name__)
@@ -45,15 +47,20 @@ class ZonedStrategy(Strategy):
     the closing ones, after the last round.
     """
 
-    def __init__(self, settings: Settings, nodes: Sequence[str], tally_size: int) -> None:
-        self._settings, self._nodes, self._tally_size = settings, sorted(nodes), tally_size
+    def __init__(self, plan: Plan[Any], nodes: Sequence[str]) -> None:
+        task = get_task(plan.task)
+        self._settings = settings = plan.settings
+        self._nodes = sorted(nodes)
+        self._tally_size = tally_size = task.scoring.size(plan)
+        self._shortages = task.shortages
+        self.trainable_count: int | None = None  # the weights after these are a module's buffers
         proximal, self._weighting = METHODS[settings.strategy]
         if self._weighting is Weighting.SEVERITY and settings.equal_zones:
             self._weighting = Weighting.SEVERITY_THEN_EQUAL
         self._proximal_mu = settings.proximal_mu if proximal else 0.0
         self._asked: dict[str, Message] = {}
         self._model: NDArray[np.float32] = np.zeros(0, np.float32)
-        self.memory = Memory()
+        self.memory = ServerState()
         self.rounds: list[Round] = []
         self.tallies: NDArray[np.float64] = np.zeros(
             (2, tally_size)
@@ -115,7 +122,7 @@ class ZonedStrategy(Strategy):
             record.bytes_up += _size(reply)
             try:
                 tallies = read_scores(reply, self._tally_size)
-                if shortage := read_shortage(reply):
+                if shortage := read_shortage(reply, self._shortages):
                     record.resting[name] = shortage
                 else:
                     updates[name] = read_update(reply, self._model.shape)
@@ -148,6 +155,10 @@ class ZonedStrategy(Strategy):
             # The correction overshoots on purpose, to steer the next round. After the last there is none.
             drift_correction=self._settings.drift_correction and server_round < self._settings.rounds,
         )
+        if self.trainable_count is not None:
+            # Momentum could take a running variance below zero, so buffers are only averaged.
+            buffers = [update.weights[self.trainable_count :] for update in updates.values()]
+            model[self.trainable_count :] = weighted_mean(buffers, weights.tolist())
         loss = float(weights @ [update.loss for update in updates.values()])
         return ArrayRecord({keys.WEIGHTS: Array(model)}), MetricRecord({keys.LOSS: loss})
 

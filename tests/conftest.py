@@ -11,7 +11,6 @@ from slow_disk import SlowDisk
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
 from mibes.tasks.radio.simulation import walks as simulate
-from mibes.tasks.radio.simulation.floor import WARD_WITH_EXIT
 from mibes_cli.demo.run import extra_models
 from mibes_lab.federation.baselines import run_in_process
 from server_app.checkpoints import save_model
@@ -21,9 +20,18 @@ FLAGS = [
     "--disable-component-update",
     "--autoplay-policy=document-user-activation-required",
 ]
+SLOW_FOLDERS = {"system", "console"}
+SLOW_FIXTURES = {"broker", "data", "demo_models", "page", "room_model", "slow_disk", "trained"}
 expect.set_options(timeout=20_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """A test that starts real processes is left out of `make test-quick`. So is one that waits for a trained model."""
+    for item in items:
+        if item.path.parent.name in SLOW_FOLDERS or SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")
@@ -96,8 +104,8 @@ def page():
 
 @pytest.fixture(scope="session")
 def demo_models(tmp_path_factory):
-    folder, walks = tmp_path_factory.mktemp("extras"), simulate.simulate_walks(42, floor=WARD_WITH_EXIT)
-    for task, contents in extra_models(simulate.as_recording(walks), 42).items():
+    folder = tmp_path_factory.mktemp("extras")
+    for task, contents in extra_models(42).items():
         (folder / f"{task}.onnx").write_bytes(contents)
     return folder
 

@@ -6,7 +6,7 @@ They are signed end to end, so the node holds no key. Nothing is queued: the anc
 import threading
 from collections import Counter
 
-from mibes.messaging.sqlite_link import open_link
+from mibes.messaging.connect import open_link
 from mibes.site import Site
 from mibes.wire.framing import LineFramer
 from mibes.wire.ports import SerialPort

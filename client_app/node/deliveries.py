@@ -11,11 +11,10 @@ from mibes.core.database import STORAGE_ERRORS
 from mibes.core.files import files_set_aside
 from mibes.core.retention import sweeps
 from mibes.core.salvage import suggests_damage
-from mibes.learning.model_sync import shelve
-from mibes.messaging.deliveries import Delivery
-from mibes.messaging.mqtt_link import Link, Message
-from mibes.messaging.payloads import MAX_SET_ASIDE, NodeHealth
-from mibes.messaging.sqlite_link import open_link
+from mibes.learning.model_sync import save_published
+from mibes.messaging.connect import open_link
+from mibes.messaging.link import Link, Message
+from mibes.messaging.payloads import MAX_SET_ASIDE, Delivery, NodeHealth
 from mibes.site import Site
 from mibes.zone_store.store import ZoneStore, repair_store
 
@@ -90,7 +89,7 @@ class NodeIntake:
         """The receipt goes out only once the delivery is on disk. Until then the bridge keeps its copy."""
         word, name, *_ = self._site.topics.parts(message.topic)
         if word == "models":
-            shelve(self._site, "models", name, message.payload)
+            save_published(self._site, "models", name, message.payload)
             return
         self._writing_since_s = time.monotonic()
         try:

@@ -8,18 +8,20 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from pkgutil import resolve_name
-from typing import Protocol
 
 from pydantic import ValidationError
 
+from mibes.core import cells
 from mibes.core.database import STORAGE_ERRORS
 from mibes.core.errors import Rejected, explain
 from mibes.core.pacing import Every
+from mibes.core.registry import load_part
+from mibes.learning.live import Node, Watcher, get_live_task, live_tasks
 from mibes.learning.model_sync import ModelWatch
 from mibes.learning.released_model import Model
-from mibes.messaging.payloads import Advisory, Trouble, Watched, Watching
-from mibes.messaging.sqlite_link import open_link
+from mibes.messaging.connect import open_link
+from mibes.messaging.link import Link, Message
+from mibes.messaging.payloads import Advisory, Trouble, Watching
 from mibes.site import Site
 from mibes.zone_store.store import ZoneStore
 
@@ -28,46 +30,47 @@ log = logging.getLogger(__name__)
 TICK_S = 0.1
 REPEAT_S = 1.0
 TROUBLE_S = 60.0  # how long a failure is reported for
-# By dotted path, so that a node loads only what its site uses.
-WATCHERS: dict[Watched, str] = {
-    "fall": "mibes.tasks.fall.watcher:FallWatcher",
-    "vitals": "mibes.tasks.vitals.watcher:IcuWatcher",
-}
+MOST_REPEATED = 50  # advisories at a time
 
 
-class Watcher(Protocol):
-    """One task's scoring. It is made from the site, the node's store, and ways to tell and advise the bridge."""
+class GuardedWatcher:
+    """A task's watcher with its model. Whatever goes wrong in it is reported, and stops nothing else."""
 
-    subject: str  # of its topic under zones/NODE
-
-    def use(self, model: Model | None) -> None: ...
-
-    def take(self, more: list[str], payload: bytes, now_s: float) -> None:
-        """`more` is the rest of the topic."""
-
-    def tick(self, now_s: float) -> None: ...
-
-
-class _Duty:
-    """A watcher with its model. Whatever goes wrong in it is reported, and stops nothing else."""
-
-    def __init__(self, site: Site, task: Watched, watcher: Watcher) -> None:
-        self.task, self.watcher, self.models = task, watcher, ModelWatch(site, task, self._use)
-        self._standing: Trouble | None = "no-model"
-        self._passing: tuple[Trouble, float] = "disk", 0.0  # with when it ends
+    def __init__(self, task: str, node: Node) -> None:
+        self.task = task
+        self._watcher: Watcher = load_part(task, get_live_task(task).watcher)(node)
+        self._models = ModelWatch(node.site, task, self._use)
+        self._model_trouble: Trouble | None = "no-model"
+        self._failure: Trouble | None = None
+        self._failed_s = 0.0
         self._refused = 0
 
     @property
     def trouble(self) -> Trouble | None:
-        return self._standing or (self._passing[0] if time.monotonic() < self._passing[1] else None)
+        is_recent = time.monotonic() - self._failed_s < TROUBLE_S
+        return self._model_trouble or (self._failure if is_recent else None)
+
+    def look_for_model(self) -> None:
+        with self._guarded():
+            self._models.look()
+
+    def take(self, tag_text: str | None, payload: bytes) -> None:
+        with self._guarded():
+            tag = None if tag_text is None else cells.tag(tag_text, "tag")
+            self._watcher.take(tag, payload, time.monotonic())
+
+    def tick(self) -> None:
+        with self._guarded():
+            self._watcher.tick(time.monotonic())
 
     def _use(self, model: Model | None, trouble: str) -> None:
-        usable = model is not None and model.plan.task == self.task
-        self._standing = None if usable else "bad-model" if model or trouble else "no-model"
-        self.watcher.use(model if usable else None)
+        self._model_trouble = None
+        if model is None:
+            self._model_trouble = "bad-model" if trouble else "no-model"
+        self._watcher.use(model)
 
     @contextmanager
-    def guarded(self) -> Iterator[None]:
+    def _guarded(self) -> Iterator[None]:
         try:
             yield
         except (ValidationError, Rejected) as error:
@@ -75,19 +78,21 @@ class _Duty:
             if not self.trouble or self._refused.bit_count() == 1:
                 cause = explain(error)[:200] if isinstance(error, ValidationError) else error
                 log.warning("Refused a %s message: %s (%d so far).", self.task, cause, self._refused)
-            self._passing = "refused", time.monotonic() + TROUBLE_S
+            self._failed("refused")
         except Exception as error:
             if not self.trouble:
                 log.exception("Watching for %s failed", self.task)
-            self._passing = (
-                "disk" if isinstance(error, sqlite3.Error) else "bad-model",
-                time.monotonic() + TROUBLE_S,
-            )
+            self._failed("disk" if isinstance(error, sqlite3.Error) else "bad-model")
+
+    def _failed(self, failure: Trouble) -> None:
+        self._failure = failure
+        self._failed_s = time.monotonic()
 
 
-class _Sender:
+class _AdvisorySender:
     def __init__(self, store: ZoneStore, publish: Callable[[bytes], None]) -> None:
-        self._outbox, self._publish = store.outbox, publish
+        self._outbox = store.outbox
+        self._publish = publish
         self._waiting = {advisory.id: advisory for advisory in store.outbox.waiting()}
 
     def send(self, advisory: Advisory) -> None:
@@ -97,7 +102,7 @@ class _Sender:
             self._outbox.add(advisory)
 
     def repeat(self) -> None:
-        for advisory in sorted(self._waiting.values(), key=lambda advisory: advisory.time_ms)[:50]:
+        for advisory in sorted(self._waiting.values(), key=lambda advisory: advisory.time_ms)[:MOST_REPEATED]:
             self._publish(advisory.model_dump_json().encode())
 
     def received(self, advisory_id: str) -> None:
@@ -106,51 +111,63 @@ class _Sender:
                 self._outbox.remove(advisory_id)
 
 
+class _Watch:
+    """All of one node's watchers."""
+
+    def __init__(self, site: Site, store: ZoneStore, link: Link) -> None:
+        self._site = site
+        self._store = store
+        self._link = link
+        self._boot = secrets.token_hex(4)
+        self._sender = _AdvisorySender(store, partial(self._tell, "advisory"))
+        node = Node(site, store, self._sender.send, self._tell)
+        self._watchers = {live.subject: GuardedWatcher(task, node) for task, live in live_tasks(site).items()}
+
+    def run(self, stop: threading.Event) -> None:
+        ticks = Every(TICK_S)
+        heartbeats = Every(REPEAT_S)
+        while not stop.is_set():
+            if heartbeats.due():
+                self._beat()
+            if message := self._link.receive(TICK_S):
+                self._take(message)
+            if ticks.due():
+                for watcher in self._watchers.values():
+                    watcher.tick()
+
+    def _beat(self) -> None:
+        self._store.check_in_place()
+        for watcher in self._watchers.values():
+            watcher.look_for_model()
+        beat = Watching(
+            since=f"{self._boot}-{self._link.connections}",
+            troubles={
+                watcher.task: watcher.trouble for watcher in self._watchers.values() if watcher.trouble
+            },
+            dropped=self._link.dropped.total(),
+        )
+        self._tell("watching", beat.model_dump_json().encode())
+        self._sender.repeat()
+
+    def _take(self, message: Message) -> None:
+        _, _, subject, *rest = self._site.topics.parts(message.topic)
+        if subject in self._watchers:
+            self._watchers[subject].take(rest[0] if rest else None, message.payload)
+        else:
+            self._sender.received(message.payload[:64].decode(errors="replace"))
+
+    def _tell(self, subject: str, body: bytes) -> None:
+        if self._link.connected:
+            self._link.publish(self._site.topics.from_node(self._store.node, subject), body)
+
+
 def run_watch(site: Site, node: str, stop: threading.Event) -> None:
     """The node's intake reports a store that cannot be opened, and repairs one that is damaged."""
+    subjects = ["received", *(f"{live.subject}/#" for live in live_tasks(site).values())]
+    topics = [site.topics.to_node(node, subject) for subject in subjects]
     while not stop.is_set():
         try:
-            _watch(site, node, stop)
+            with ZoneStore(site.store(node)) as store, open_link(site, topics) as link:
+                _Watch(site, store, link).run(stop)
         except STORAGE_ERRORS:
             stop.wait(1)
-
-
-def _watch(site: Site, node: str, stop: threading.Event) -> None:
-    kinds = {task: resolve_name(path) for task, path in WATCHERS.items() if task in site.watched}
-    subjects = ["received", *(f"{kind.subject}/#" for kind in kinds.values())]
-    with (
-        ZoneStore(site.store(node)) as store,
-        open_link(site, [site.topics.to_node(node, subject) for subject in subjects]) as link,
-    ):
-
-        def tell(subject: str, body: bytes) -> None:
-            if link.connected:
-                link.publish(site.topics.from_node(node, subject), body)
-
-        sender = _Sender(store, partial(tell, "advisory"))
-        duties = {
-            kind.subject: _Duty(site, task, kind(site, store, tell, sender.send))
-            for task, kind in kinds.items()
-        }
-        boot, ticks, repeats = secrets.token_hex(4), Every(TICK_S), Every(REPEAT_S)
-        while not stop.is_set():
-            if repeats.due():
-                store.check_in_place()
-                for duty in duties.values():
-                    duty.models.look()
-                troubles = {duty.task: duty.trouble for duty in duties.values() if duty.trouble}
-                beat = Watching(
-                    since=f"{boot}-{link.connections}", troubles=troubles, dropped=link.dropped.total()
-                )
-                tell("watching", beat.model_dump_json().encode())
-                sender.repeat()
-            if message := link.receive(TICK_S):
-                _, _, subject, *more = site.topics.parts(message.topic)
-                if subject in duties:
-                    with duties[subject].guarded():
-                        duties[subject].watcher.take(more, message.payload, time.monotonic())
-                else:
-                    sender.received(message.payload[:64].decode(errors="replace"))
-            for duty in duties.values() if ticks.due() else ():
-                with duty.guarded():
-                    duty.watcher.tick(time.monotonic())

@@ -1,13 +1,16 @@
 """What a person can ask to have done to an alarm, from the console or the command line."""
 
+import time
 from datetime import datetime
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from gateway_bridge.alarms.records import Alarm, Outcome
-from gateway_bridge.delivery.spool import Impact, Spool
+from gateway_bridge.delivery.spool import Spool, WornEvent
 from mibes.core.errors import MibesError
+from mibes.core.registry import task_entry
+from mibes.learning.live import get_live_task
 from mibes.site import Site
 
 NEAR_MS = 300_000
@@ -35,34 +38,38 @@ class Request(BaseModel):
         return self
 
 
-class MissedFall(BaseModel):
+class MissedEvent(BaseModel):
+    """An emergency, such as a fall, that raised no alarm."""
+
     model_config = ConfigDict(str_strip_whitespace=True, extra="forbid")
 
-    impact: Impact
+    task: str
+    tag: int
+    time_ms: int  # as staff gave it
+    event: WornEvent | None
     by: str = Field(min_length=1, max_length=140)
     note: str = Field("", max_length=1000)
 
     @classmethod
-    def near(cls, site: Site, tag: int, time_ms: int, by: str, note: str) -> "MissedFall":
-        """Nobody knows the second of a fall, so it is taken to be the strongest impact near the time given."""
-        if "fall" not in site.watched:
-            raise MibesError('This site does not watch for falls: its `tasks` lack "fall".')
+    def near(cls, site: Site, task: str, tag: int, time_ms: int, by: str, note: str) -> "MissedEvent":
+        """Nobody knows its very second, so it is taken to be the strongest event near the time given."""
+        if task not in site.watched or not task_entry(task).can_be_missed:
+            raise MibesError(f'This site does not watch for {task}s: its `tasks` lack "{task}".')
+        if time_ms > 1000 * time.time() + NEAR_MS:
+            raise MibesError("That time is in the future.")
         with Spool(site) as spool:
-            impact = spool.strongest_impact(tag, time_ms - NEAR_MS, time_ms + NEAR_MS)
-        if impact is None:
-            raise MibesError(
-                f"{site.tag_name(tag)} had no impact within {NEAR_MS // 60_000} minutes of that time, "
-                "so there is no motion to learn from. Check the time and the tag."
-            )
-        return cls(impact=impact, by=by, note=note)
+            event = spool.strongest_event(task, tag, time_ms - NEAR_MS, time_ms + NEAR_MS)
+        return cls(task=task, tag=tag, time_ms=time_ms, event=event, by=by, note=note)
 
     @property
     def words(self) -> str:
-        moment = datetime.fromtimestamp(self.impact.time_ms / 1000).astimezone()
-        return f"an impact of {self.impact.peak_g:.1f} g on {moment:%d %b at %H:%M:%S %Z}"
+        moment = datetime.fromtimestamp((self.event or self).time_ms / 1000).astimezone()
+        if self.event is None:
+            return f"at about {moment:%H:%M %Z on %d %b}, with nothing near that time for the model to learn from"
+        return f"{get_live_task(self.task).event_words(self.event.strength)} on {moment:%d %b at %H:%M:%S %Z}"
 
 
-Action = Request | MissedFall
+Action = Request | MissedEvent
 
 
 class Overtaken(MibesError):

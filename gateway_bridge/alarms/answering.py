@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from gateway_bridge.alarms.actions import Action, MissedFall, NotInMemory, Overtaken, Request
+from gateway_bridge.alarms.actions import NEAR_MS, Action, MissedEvent, NotInMemory, Overtaken, Request
 from gateway_bridge.alarms.device_faults import Health
 from gateway_bridge.alarms.lifecycle import OpenAlarms
 from gateway_bridge.alarms.model_alarms import Advisories, verdict_of
 from gateway_bridge.alarms.records import Alarm, local_time
-from gateway_bridge.delivery.label_import import site_room
 from gateway_bridge.location.rooms import Locator
 from gateway_bridge.now import Now
 from mibes.core.errors import MibesError, Rejected
@@ -33,8 +32,8 @@ class Answering:
 
     def act(self, action: Action, now: Now, stored: Alarm | None = None) -> Alarm:
         """Returns the alarm as it then stands. `stored` is the log's copy of one that was closed long ago."""
-        if isinstance(action, MissedFall):
-            return self._record_missed_fall(action, now)
+        if isinstance(action, MissedEvent):
+            return self._record_missed(action, now)
         before = self._alarms.find(action.alarm) or stored
         if before is None:
             raise NotInMemory(f"Alarm {action.alarm} is not open, and is not in the log.")
@@ -99,7 +98,7 @@ class Answering:
         if not room:
             return alarm, ""
         try:
-            found_in = site_room(self._site, room)
+            found_in = self._site.layout.room_named(room)
         except Rejected as error:
             raise MibesError(str(error)) from None
         labelled_ms = alarm.labelled_ms or self._time_to_label(alarm)
@@ -114,12 +113,21 @@ class Answering:
             end_ms = min(end_ms, followed.time_ms)
         return start_ms, max(end_ms, start_ms + WINDOW_MS)
 
-    def _record_missed_fall(self, fall: MissedFall, now: Now) -> Alarm:
-        tag, time_ms, node, _ = fall.impact
-        if self._advisories.has_seen(f"fall:{tag}", time_ms):
-            raise MibesError(f"That fall was not missed: {fall.words} raised an alarm.")
-        text = f"{self._site.tag_name(tag)} had a fall that was missed: {fall.words}."
-        alarm = self._alarms.record("fall", text, fall.by, fall.note, now, tag=tag, causes=((node, time_ms),))
+    def _record_missed(self, missed: MissedEvent, now: Now) -> Alarm:
+        task, tag, event = missed.task, missed.tag, missed.event
+        advisories = self._advisories
+        same_event_ms = advisories.same_event_ms(task)
+        if event and advisories.has_seen(f"{task}:{tag}", event.time_ms, same_event_ms):
+            raise MibesError(f"That {task} was not missed: {missed.words} raised an alarm.")
+        key = f"missed:{task}:{tag}"
+        time_ms = (event or missed).time_ms
+        if advisories.has_seen(key, time_ms, same_event_ms if event else NEAR_MS):
+            raise MibesError(f"That {task} has already been recorded.")
+        advisories.remember(key, time_ms)
+
+        text = f"{self._site.tag_name(tag)} had a {task} that was missed: {missed.words}."
+        causes = ((event.node, event.time_ms),) if event else ()
+        alarm = self._alarms.record(task, text, missed.by, missed.note, now, tag=tag, causes=causes)
         self._teach(replace(alarm, outcome=None), alarm, now)
         return alarm
 
@@ -136,7 +144,8 @@ class Answering:
             self.labels.append(Label(after.tag, *labelled_ms, room, f"alarm-{after.id}", entered_ms))
         if verdict_of(after) != verdict_of(before):
             for node, time_ms in after.causes:
-                self.verdicts.append((node, Verdict(after.tag, time_ms, verdict_of(after), entered_ms)))
+                verdict = Verdict(after.tag, time_ms, verdict_of(after), entered_ms, after.kind)
+                self.verdicts.append((node, verdict))
 
 
 def _check_still_applies(request: Request, alarm: Alarm) -> None:

@@ -20,24 +20,22 @@ from gateway_bridge.intake.sightings import (
     Sighting,
 )
 from gateway_bridge.now import Now
+from mibes.learning.live import live_tasks
 from mibes.site import Site
 
 LINGER_S = 60.0  # a fault whose signs come and go clears this long after the last
 MAX_DEVICES = 2000  # of each kind, besides those that the site file lists
 PASSING = "passing:"
 
-DeviceKind = Literal["gateway", "anchor", "tag", "node", "wearable"]
-Cause = Literal["silent", "deaf", "battery", "stuck"]
+DeviceKind = str  # "gateway", "anchor", "tag", "node", or what a worn task calls its device
+Cause = Literal["silent", "deaf", "battery", "stuck", "flawed"]
 
 CAUSES: dict[Cause, str] = {
     "silent": "is silent",
     "deaf": "is running, but hears nothing",
     "battery": "has a low battery",
     "stuck": "has its button stuck down",
-}
-SILENCE_OF_WORN: dict[DeviceKind, str] = {
-    "tag": "cannot be heard",
-    "wearable": "sends no motion, so a fall would go unseen",
+    "flawed": "sends data that is of no use",
 }
 
 
@@ -78,6 +76,9 @@ class Health:
         # With neither a broker nor live scoring, a site works without its nodes.
         self._needed_nodes = self._nodes if site.file.broker or site.watched else []
         self._expected = {*self._listed, *self._nodes}
+        # For each kind of device that a resident wears, the words for its silence
+        self._worn = {"tag": "cannot be heard"}
+        self._worn |= {live.device: live.silence for live in live_tasks(site).values() if live.is_worn}
         self._watches: dict[Device, _Watch] = {}
         self._strangers: Counter[DeviceKind] = Counter()  # how many are watched that the site does not list
         self._last_sign_s: dict[str, float] = {}  # by the key of a passing fault
@@ -95,6 +96,13 @@ class Health:
         watch.heard_s = now.monotonic_s
         self._set_fault(device, "silent", False, now)
         return watch
+
+    def worn_heard(self, device: Device, flaw: str | None, now: Now) -> None:
+        """`flaw` says why its data is of no use."""
+        self.heard(device, now)
+        tag = int(device.name)
+        text = flaw and f"The {device.kind} of {self._site.tag_name(tag)} {flaw}."
+        self._alarms.fault(device.fault_key("flawed"), text, now, tag=tag)
 
     def on_beat(self, beat: AnchorBeat | GatewayBeat, now: Now) -> None:
         if isinstance(beat, GatewayBeat):
@@ -142,7 +150,7 @@ class Health:
         # The same holds for the tags whose reports are being shed, which are never the listed ones.
         is_shedding = f"{PASSING}shedding" in self._alarms.by_key
         for device, watch in self._watches.items():
-            is_worn = device.kind in SILENCE_OF_WORN
+            is_worn = device.kind in self._worn
             limit_s = self._limits.tag_missing_after_s if is_worn else self._limits.silent_after_s
             if device.kind == "tag" and (is_blind or (is_shedding and device not in self._expected)):
                 watch.since_s = now.monotonic_s
@@ -159,7 +167,7 @@ class Health:
 
     @property
     def wearables(self) -> list[int]:
-        return [int(device.name) for device in self._watches if device.kind == "wearable"]
+        return [int(device.name) for device in self._watches if device.kind in self._worn.keys() - {"tag"}]
 
     def view(self, now: Now) -> list[dict[str, Any]]:
         anchors = [Device("anchor", name) for name in self._site.file.anchors]
@@ -230,9 +238,9 @@ class Health:
             return
         if not is_present:
             self._alarms.fault(key, None, now)
-        elif device.kind in SILENCE_OF_WORN:
+        elif device.kind in self._worn:
             tag = int(device.name)
-            words = SILENCE_OF_WORN[device.kind] if cause == "silent" else CAUSES[cause]
+            words = self._worn[device.kind] if cause == "silent" else CAUSES[cause]
             self._alarms.fault(key, f"{self._site.tag_name(tag)} {words}.", now, tag=tag)
         else:
             name = "The gateway" if device == GATEWAY else f"{device.kind.capitalize()} {device.name}"

@@ -8,11 +8,12 @@ from gateway_bridge.alarms.records import Alarm
 from gateway_bridge.location.rooms import Locator
 from gateway_bridge.now import Now
 from mibes.core.layout import zone_of
-from mibes.messaging.payloads import Advisory, Trouble, Watched, Watching
+from mibes.core.registry import task_names
+from mibes.learning.live import LiveTask, live_tasks
+from mibes.messaging.payloads import Advisory, Trouble, Watching
 from mibes.site import Site
-from mibes.tasks.fall.impacts import SAME_FALL_S
 
-REMEMBERED = 64  # for each tag or patient
+REMEMBERED = 64  # times for each tag or patient
 MOST_KEYS = 5000
 MOST_CAUSES = 20
 TROUBLES: dict[Trouble, str] = {
@@ -29,29 +30,37 @@ class Advisories:
     ) -> None:
         self.since: dict[str, str] = {}  # by node, as `Watching.since`
         self._site = site
+        self._tasks = live_tasks(site)
         self._alarms = alarms
         self._locator = locator
         self._seen = dict(saved)  # by key, the source times of its advisories
         self._changed: set[str] = set()
 
     def take_changes(self) -> dict[str, list[int] | None]:
-        changed, self._changed = self._changed, set()
-        return {key: self._seen.get(key) for key in changed}
+        changes = {key: self._seen.get(key) for key in self._changed}
+        self._changed = set()
+        return changes
 
     def take(self, advisory: Advisory, node: str, now: Now) -> None:
-        key = f"fall:{advisory.tag}" if advisory.kind == "fall" else f"vitals:{node}:{advisory.patient}"
-        if not self._is_news(key, advisory.time_ms):
+        task = advisory.kind
+        tag = advisory.tag
+        key = f"{task}:{node}:{advisory.patient}" if tag is None else f"{task}:{tag}"
+        if self.has_seen(key, advisory.time_ms, self.same_event_ms(task)):
             return
         cause = node, advisory.time_ms
         if alarm := self._alarms.by_key.get(key):
-            causes = (*alarm.causes, cause)[:MOST_CAUSES]
-            self._alarms.again(replace(alarm, causes=causes), now)
-        elif advisory.kind == "fall" and (tag := advisory.tag) is not None:
-            followed, listed = self._locator.tags.get(tag), self._site.file.tags
+            self._alarms.again(replace(alarm, causes=(*alarm.causes, cause)[:MOST_CAUSES]), now)
+        elif tag is None:
+            text = self._text(task, f"Patient {advisory.patient}")
+            bed = ", ".join(filter(None, [node, advisory.bed]))
+            self._alarms.raise_alarm(task, key, text, now, zone=zone_of(node), room=bed, causes=(cause,))
+        else:
+            followed = self._locator.tags.get(tag)
+            listed = self._site.file.tags
             self._alarms.raise_alarm(
-                "fall",
+                task,
                 key,
-                f"{self._site.tag_name(tag)} may have fallen.",
+                self._text(task, self._site.tag_name(tag)),
                 now,
                 tag=tag,
                 unknown=bool(listed and tag not in listed),
@@ -59,40 +68,39 @@ class Advisories:
                 causes=(cause,),
                 **self._locator.place_of(tag)._asdict(),
             )
-        else:
-            text = f"Patient {advisory.patient} is at raised risk of sepsis."
-            room = ", ".join(filter(None, [node, advisory.bed]))
-            self._alarms.raise_alarm("vitals", key, text, now, zone=zone_of(node), room=room, causes=(cause,))
+        self.remember(key, advisory.time_ms)
 
-    def has_seen(self, key: str, time_ms: int) -> bool:
-        return any(abs(time_ms - earlier_ms) < 1000 * SAME_FALL_S for earlier_ms in self._seen.get(key, []))
+    def same_event_ms(self, task: str) -> float:
+        return 1000 * self._tasks.get(task, LiveTask).same_event_s
 
-    def _is_news(self, key: str, time_ms: int) -> bool:
-        seen = self._seen.get(key, [])
-        if self.has_seen(key, time_ms):
-            return False
-        if len(self._seen) >= MOST_KEYS:
-            del self._seen[oldest := min(self._seen, key=lambda other: self._seen[other][-1])]
+    def has_seen(self, key: str, time_ms: int, within_ms: float) -> bool:
+        return any(abs(time_ms - earlier_ms) < within_ms for earlier_ms in self._seen.get(key, []))
+
+    def remember(self, key: str, time_ms: int) -> None:
+        if key not in self._seen and len(self._seen) >= MOST_KEYS:
+            oldest = min(self._seen, key=lambda other: self._seen[other][-1])
+            del self._seen[oldest]
             self._changed.add(oldest)
-        self._seen[key] = [*seen, time_ms][-REMEMBERED:]
+        self._seen[key] = [*self._seen.get(key, []), time_ms][-REMEMBERED:]
         self._changed.add(key)
-        return True
 
     def watching(self, beat: Watching, node: str, now: Now) -> None:
         self.since[node] = beat.since
-        tasks: tuple[Watched, ...] = ("fall", "vitals")
-        for task in tasks:
+        for task in {*task_names(), *beat.troubles}:
             for trouble, words in TROUBLES.items():
                 text = (
                     f"Node {node} {words.format(task=task)}." if beat.troubles.get(task) == trouble else None
                 )
                 self._alarms.fault(f"{trouble}:{task}:{node}", text, now)
 
+    def _text(self, task: str, who: str) -> str:
+        """A node may still be watching for a task that the bridge's own site file no longer lists."""
+        live = self._tasks.get(task)
+        return live.alarm_text(who) if live else f"{who} raised an alarm of the {task} task."
+
 
 def verdict_of(alarm: Alarm) -> bool | None:
-    """Whether its impacts were falls. If an alarm of several impacts was real, nobody knows which one it was."""
-    if alarm.kind != "fall":
-        return None
+    """Whether its causes were real. If an alarm with several was real, nobody knows which one it was."""
     if alarm.outcome == "real" and len(alarm.causes) == 1:
         return True
     return False if alarm.outcome == "false" else None

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from gateway_bridge.location.place import LocatedBy, Place
 
-Kind = Literal["button", "fall", "door", "vitals", "fault"]
+Kind = str  # "button", "fault", or the name of the task that raised it
 State = Literal["raised", "escalated", "acknowledged", "closed"]
 Outcome = Literal["real", "false", "test"]
 

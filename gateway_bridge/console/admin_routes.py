@@ -10,7 +10,7 @@ from gateway_bridge.alarms.recall import export_audit
 from gateway_bridge.console.auth_routes import admin
 from gateway_bridge.console.services import TheBridge, TheServices
 from gateway_bridge.delivery.spool import Spool
-from mibes.learning.lookup import TASKS, get_task
+from mibes.core.registry import task_names
 from mibes.learning.run_record import load_run
 
 ENOUGH_S, ENOUGH_WALKS = 180, 3
@@ -53,13 +53,13 @@ def finish(tag: int, services: TheServices, bridge: TheBridge) -> None:
 @router.get("/learning")
 def learning(bridge: TheBridge) -> dict[str, Any]:
     runs = {}
-    for task in TASKS:
+    for task in task_names():
         try:
             run = load_run(bridge.site.models(task))
         except ValidationError:
             continue
         if run:
-            runs[task] = run.model_dump(exclude={"plan", "confusion"}) | {"headline": get_task(task).headline}
+            runs[task] = run.model_dump(exclude={"plan", "confusion"})
     locator = bridge.engine.locator
     model = locator.model
     return {"runs": runs, "model": model and model.about, "trouble": locator.trouble}

@@ -138,13 +138,13 @@ class Missed(BaseModel):
     note: str = Field("", max_length=1000)
 
 
-@router.post("/missed-falls")
-def missed_fall(missed: Missed, login: Staff, bridge: TheBridge) -> str:
+@router.post("/missed-{task}s")
+def record_missed(task: str, missed: Missed, login: Staff, bridge: TheBridge) -> str:
     time_ms = round(missed.time.timestamp() * 1000)
     by = _signature(missed.person, login.name)
-    fall = actions.MissedFall.near(bridge.site, missed.tag, time_ms, by, missed.note)
-    bridge.act(fall)
-    return f"Recorded as a fall: {fall.words}."
+    event = actions.MissedEvent.near(bridge.site, task, missed.tag, time_ms, by, missed.note)
+    bridge.act(event)
+    return f"Recorded as a {task}: {event.words}."
 
 
 def _signature(person: str, login: str) -> str:

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 from gateway_bridge.console.logins import Login
 from gateway_bridge.console.services import TheBridge, TheServices, services_of
 from gateway_bridge.console.sessions import derived
+from mibes.learning.live import live_tasks
 
 MAX_BODY = 8192
 HEADERS = {
@@ -110,4 +111,5 @@ def me(login: Staff, request: Request, bridge: TheBridge) -> dict[str, object]:
         "simulated": bridge.site.file.simulated,
         "rooms": bridge.site.file.rooms,
         "watched": bridge.site.watched,
+        "titles": {task: live.title for task, live in live_tasks(bridge.site).items()},
     }

@@ -2,15 +2,14 @@
 
 import hmac
 from collections.abc import Iterator, Mapping
-from typing import get_args
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from gateway_bridge.alarms.records import Kind
 from gateway_bridge.console.services import Services, TheBridge, TheServices
+from mibes.core.registry import task_names
 
 router = APIRouter()
 
@@ -45,7 +44,7 @@ class _Collector:
     def collect(self) -> Iterator[Metric]:
         bridge = self._services.bridge
         status = self._services.self_check.status()
-        kinds = [kind for kind in get_args(Kind) if kind != "vitals" or kind in bridge.site.watched]
+        kinds = ["button", "fault", *task_names()]
         raised = {kind: bridge.feed.raised[kind] for kind in kinds}
         still_open = {kind: bridge.feed.snapshot.open_by_kind[kind] for kind in kinds}
         has_model = bridge.engine.locator.model is not None

@@ -28,6 +28,7 @@ def make_app(services: Services) -> FastAPI:
     app.middleware("http")(auth_routes.guard)
     for routes in (auth_routes, alarm_routes, staff_routes, admin_routes, monitoring):
         app.include_router(routes.router)
+    app.include_router(staff_routes.boards)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     for kind in (MibesError, ValidationError, queue.Full, *STORAGE_ERRORS):
         app.add_exception_handler(kind, _refusal)

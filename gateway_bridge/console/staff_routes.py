@@ -1,18 +1,21 @@
 """What every signed-in person may see of the ward."""
 
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 from fastapi import APIRouter, Depends, HTTPException
 
 from gateway_bridge.console.auth_routes import staff
 from gateway_bridge.console.services import Services, TheServices
 from gateway_bridge.now import Now
+from mibes.core.registry import task_entry
+from mibes.learning.live import live_tasks
 
 STALE_S = 10
 GONE_S = 3600  # a tag that is not listed leaves the ward page after this long
 
 router = APIRouter(prefix="/api", dependencies=[Depends(staff)])
+boards = APIRouter(prefix="/api", dependencies=[Depends(staff)])  # it matches any word, so it is added last
 
 
 @router.get("/ward")
@@ -48,35 +51,20 @@ def _ward(services: Services, now: Now) -> dict[str, Any]:
     }
 
 
-@router.get("/patients")
-def patients(services: TheServices) -> dict[str, Any]:
-    if "vitals" not in services.bridge.site.watched:
-        raise HTTPException(404, "This site does not have the vitals task.")
-    now = Now.read()
-    lists = dict(services.messages.patients)
-    scored = [(score, node, at_s) for node, (at_s, listed) in lists.items() for score in listed.patients]
-    return {
-        "patients": [
-            score.model_dump()
-            | {
-                "node": node,
-                "quiet_s": max(0, round(now.utc_s - score.latest_ms / 1000)),
-                "stale": now.monotonic_s - at_s > STALE_S,
-            }
-            for score, node, at_s in sorted(scored, key=lambda entry: entry[0].rank)
-        ],
-        "set_aside": sum(listed.set_aside for _, listed in lists.values()),
-    }
-
-
 @router.get("/simulator")
 def simulator(services: TheServices) -> list[dict[str, Any]]:
     """The tags that a program is playing."""
     site = services.bridge.site
     has_exit = any(door.exit for door in site.file.doors.values())
     at_risk = {tag for tag, listed in site.file.tags.items() if listed.at_risk}
+    worn = [task for task, live in live_tasks(site).items() if live.is_worn and task_entry(task).simulator]
     return [
-        {"tag": tag, "name": site.tag_name(tag), "can_leave": has_exit and tag in at_risk}
+        {
+            "tag": tag,
+            "name": site.tag_name(tag),
+            "can_leave": has_exit and tag in at_risk,
+            "emergencies": worn,
+        }
         for tag in _simulated_tags(services)
     ]
 
@@ -87,6 +75,23 @@ def _simulated_tags(services: Services) -> list[int]:
 
 
 @router.post("/simulator/{tag}/{deed}")
-def simulate(tag: int, deed: Literal["press", "fall", "leave"], services: TheServices) -> None:
+def simulate(tag: int, deed: str, services: TheServices) -> None:
     """Asks a simulated ward, if one is playing. What it does then arrives like anything real."""
+    if deed not in ("press", "leave", *services.bridge.site.watched):
+        raise HTTPException(404, "A simulated ward cannot do that.")
     services.messages.urgent.publish(services.bridge.site.topics.of("simulator", deed), str(tag).encode())
+
+
+@boards.get("/{subject}")
+def board(subject: str, services: TheServices) -> dict[str, Any]:
+    """A task's own list, such as `patients`."""
+    messages = services.messages
+    if subject not in messages.boards:
+        raise HTTPException(404, "None of this site's tasks has such a list.")
+    now = Now.read()
+    lists = {
+        node: (listed, now.monotonic_s - came_s)
+        for (about, node), (came_s, listed) in list(messages.lists.items())
+        if about == subject
+    }
+    return messages.boards[subject].view(lists, now.utc_s)

@@ -9,7 +9,7 @@ from gateway_bridge.engine import Engine
 from gateway_bridge.now import Now
 from mibes.core.errors import MibesError
 from mibes.core.records import Label
-from mibes.learning.plan import is_validation_group
+from mibes.learning.splits import is_validation_group
 
 HEARD_S = 10.0
 ABANDONED_S = 600.0  # a stay that nobody ends is thrown away, as the surveyor has probably moved on

@@ -37,7 +37,7 @@ def read_labels(path: Path, site: Site) -> list[Label]:
     for row, (start_ms, _) in enumerate(spans):
         if start_ms < UNIX_FROM_S * 1000:
             raise table.fail(row, "a label needs a date and time, or a Unix time, to be matched to windows.")
-    rooms = table.parse("room", lambda text, column: site_room(site, cells.name(text, column)))
+    rooms = table.parse("room", lambda text, column: site.layout.room_named(cells.name(text, column)))
     rows = zip(
         table.parse("tag", cells.tag), spans, rooms, table.parse("walk", cells.Spellings()), strict=True
     )
@@ -48,20 +48,9 @@ def recording_labels(folder: Path, site: Site, start_ms: int) -> list[Label]:
     """A recording's labels, at the times that a replay from `start_ms` gave its windows."""
     labels = [label for walk in read_recording([folder]).timeline(start_ms) for label in walk.labels]
     try:
-        return [label._replace(room=site_room(site, label.room)) for label in labels]
+        return [label._replace(room=site.layout.room_named(label.room)) for label in labels]
     except Rejected as error:
         raise MibesError(f"{folder}: {error}") from None
-
-
-def site_room(site: Site, room: str) -> str:
-    """The room as the site file spells it."""
-    for known in site.layout.rooms:
-        if known.casefold() == room.casefold():
-            return known
-    raise Rejected(
-        "bad_room",
-        f"unknown room {room!r}. Add it to a zone's rooms, or use one of: {', '.join(site.layout.rooms)}.",
-    )
 
 
 def import_labels(site: Site, labels: Sequence[Label], verdicts: Sequence[tuple[str, Verdict]] = ()) -> int:

@@ -13,8 +13,9 @@ from mibes.core.errors import NewerFormat
 from mibes.core.pacing import Every
 from mibes.core.retention import sweeps
 from mibes.core.salvage import suggests_damage
-from mibes.messaging.deliveries import Delivery
-from mibes.messaging.mqtt_link import BrokerLink, Link
+from mibes.messaging.link import Link
+from mibes.messaging.mqtt_link import BrokerLink
+from mibes.messaging.payloads import Delivery
 from mibes.site import Site
 from mibes.zone_store.store import ZoneStore, repair_store
 

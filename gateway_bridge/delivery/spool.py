@@ -13,7 +13,7 @@ from mibes.core.records import WINDOW_MS, Label, Verdict, Window
 from mibes.core.retention import believed_time_ms, retention_table
 from mibes.core.salvage import repair_if_damaged
 from mibes.core.times import DAY_MS
-from mibes.messaging.deliveries import MAX_BATCH, Delivery
+from mibes.messaging.payloads import MAX_BATCH, Delivery
 from mibes.site import Site
 
 log = logging.getLogger(__name__)
@@ -50,18 +50,22 @@ MIGRATIONS = (
     """,
     f"""
     ALTER TABLE outbox ADD COLUMN compressed INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE impacts RENAME TO events;
+    ALTER TABLE events RENAME COLUMN peak_g TO strength;
+    ALTER TABLE events ADD COLUMN task TEXT NOT NULL DEFAULT 'fall';
     {retention_table(f"SELECT max(minute) * {MINUTE_MS} FROM visits")}
     """,
 )
 
 
-class Impact(NamedTuple):
-    """Enough to find a missed fall again, and the node that has its motion."""
+class WornEvent(NamedTuple):
+    """Enough to find a missed emergency again, and the node that has its data."""
 
     tag: int
     time_ms: int
     node: str
-    peak_g: float
+    strength: float
+    task: str
 
 
 class Waiting(NamedTuple):
@@ -126,16 +130,15 @@ class Spool(Database):
         with self.connection:
             self._enqueue(node, verdicts=[verdict])
 
-    def add_impacts(self, impacts: Iterable[Impact]) -> None:
+    def add_events(self, events: Iterable[WornEvent]) -> None:
         with self.connection:
-            self.connection.executemany("INSERT OR IGNORE INTO impacts VALUES (?,?,?,?)", impacts)
+            self.connection.executemany("INSERT OR IGNORE INTO events VALUES (?,?,?,?,?)", events)
 
-    def strongest_impact(self, tag: int, start_ms: int, end_ms: int) -> Impact | None:
-        query = (
-            "SELECT * FROM impacts WHERE tag = ? AND time_ms BETWEEN ? AND ? ORDER BY peak_g DESC, time_ms"
-        )
-        row = self.connection.execute(query, (tag, start_ms, end_ms)).fetchone()
-        return row and Impact(*row)
+    def strongest_event(self, task: str, tag: int, start_ms: int, end_ms: int) -> WornEvent | None:
+        query = """SELECT * FROM events WHERE task = ? AND tag = ? AND time_ms BETWEEN ? AND ?
+            ORDER BY strength DESC, time_ms"""
+        row = self.connection.execute(query, (task, tag, start_ms, end_ms)).fetchone()
+        return WornEvent(*row) if row else None
 
     def expire(self, keep_days: float, clock_ms: int, monotonic_s: float) -> None:
         """Forget who holds windows that the zones have let go."""
@@ -146,7 +149,7 @@ class Spool(Database):
                 (now_ms // MINUTE_MS, keep_days * 1440 + 2),
             )
             self.connection.execute(
-                "DELETE FROM impacts WHERE time_ms < (SELECT min(max(time_ms), ?) FROM impacts) - ?",
+                "DELETE FROM events WHERE time_ms < (SELECT min(max(time_ms), ?) FROM events) - ?",
                 (now_ms, keep_days * DAY_MS),
             )
 

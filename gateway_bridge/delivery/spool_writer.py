@@ -10,14 +10,14 @@ import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 
-from gateway_bridge.delivery.spool import UNPLACED, Impact, Spool, repair_spool
+from gateway_bridge.delivery.spool import UNPLACED, Spool, WornEvent, repair_spool
 from gateway_bridge.supervision import Worker
 from mibes.core.database import STORAGE_ERRORS
 from mibes.core.errors import NewerFormat
 from mibes.core.pacing import WritePacer
 from mibes.core.records import Label, Verdict, Window
 from mibes.core.salvage import suggests_damage
-from mibes.core.zone_routing import Zoning
+from mibes.core.zone_routing import ContextRouter
 from mibes.site import Site
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class SpoolWriter:
         self.trouble = ""
         self.full_nodes: frozenset[str] = frozenset()  # whose routine windows are being dropped
         self._site = site
-        self._zoning = Zoning()
+        self._zoning = ContextRouter()
         self._pacer = WritePacer(BATCH_S)
         self._write_now = False
         self._writing_since_s: float | None = None
@@ -54,7 +54,7 @@ class SpoolWriter:
         self._routed: defaultdict[str, list[tuple[Window, bool]]] = defaultdict(list)
         self._labels: deque[Label] = deque()
         self._verdicts: deque[tuple[str, Verdict]] = deque()  # with the node that each is for
-        self._impacts: deque[Impact] = deque()
+        self._events: deque[WornEvent] = deque()
 
     # For other threads. None of these waits.
 
@@ -81,9 +81,9 @@ class SpoolWriter:
         self._labels += labels
         self._verdicts += verdicts
 
-    def add_impact(self, impact: Impact) -> None:
-        if len(self._impacts) < MAX_WAITING:
-            self._impacts.append(impact)
+    def add_event(self, event: WornEvent) -> None:
+        if len(self._events) < MAX_WAITING:
+            self._events.append(event)
             self._pacer.changed(time.monotonic())
 
     def is_catching_up(self, now_s: float) -> bool:
@@ -147,8 +147,8 @@ class SpoolWriter:
         while self._verdicts:
             spool.add_verdict(*self._verdicts[0])
             self._verdicts.popleft()
-        if self._impacts:
-            spool.add_impacts([self._impacts.popleft() for _ in range(len(self._impacts))])
+        if self._events:
+            spool.add_events([self._events.popleft() for _ in range(len(self._events))])
         if self._waiting:
             self._pacer.changed(time.monotonic())
         self._last_write_took_s = time.monotonic() - began_s

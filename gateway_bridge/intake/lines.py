@@ -17,7 +17,7 @@ from gateway_bridge.intake.sightings import (
     Sighting,
 )
 from gateway_bridge.intake.source_clock import SourceClock
-from gateway_bridge.intake.windowing import Report, Windows, parse_plain_report
+from gateway_bridge.intake.windowing import Report, WindowBuilder, parse_plain_report
 from gateway_bridge.now import Now
 from mibes.core import cells
 from mibes.core.errors import Rejected
@@ -46,7 +46,7 @@ class Intake:
         # These two grow only with senders that are listed or hold a key.
         self._clocks: defaultdict[str, SourceClock] = defaultdict(SourceClock)
         self._sessions: defaultdict[str, signed.Session] = defaultdict(signed.Session)
-        self._windows = Windows()
+        self._windows = WindowBuilder()
         self.shedder = Shedder()
 
     def from_serial(self, chunk: bytes, now: Now) -> Batch:

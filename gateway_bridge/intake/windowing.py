@@ -43,7 +43,7 @@ class _Open:
     reports: dict[Report, None] = field(default_factory=dict)  # in order, and a doubled datagram once
 
 
-class Windows:
+class WindowBuilder:
     def __init__(self) -> None:
         self._open: dict[int, dict[int, _Open]] = {}  # by tag, then by the second's end
 

@@ -4,11 +4,12 @@ from collections import deque
 from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 
-from gateway_bridge.location.scoring import DoorAnswers, DoorEvidence
+from gateway_bridge.location.scoring import DoorAnswers
 from mibes.core.records import MAX_FOLLOWED_TAGS
 from mibes.site import Site
-from mibes.tasks.door.scoring import Side
-from mibes.tasks.door.task import DoorSettings, new_side
+from mibes.tasks.door.decoding import Side
+from mibes.tasks.door.live import DoorEvidence
+from mibes.tasks.door.settings import DoorSettings
 
 SHOWN = 10
 
@@ -30,13 +31,13 @@ class Doorways:
         self._sides: dict[tuple[str, int], Side] = {}  # by door and tag, the longest unheard first
         for key, inside in saved.items():
             door, _, tag = key.partition(":")
-            self._sides[door, int(tag)] = new_side(None, inside)
+            self._sides[door, int(tag)] = Side(None, inside)
 
     def take_answers(self, answers: DoorAnswers) -> list[Crossing]:
         self.trouble = answers.trouble
         if answers.settings != self._settings:
             self._settings = answers.settings
-            self._sides = {key: new_side(self._settings, side.inside) for key, side in self._sides.items()}
+            self._sides = {key: Side(self._settings, side.inside) for key, side in self._sides.items()}
         crossings = [crossing for evidence in answers.evidence if (crossing := self._step(evidence))]
         self.latest += crossings
         return crossings
@@ -63,7 +64,7 @@ class Doorways:
     def _step(self, evidence: DoorEvidence) -> Crossing | None:
         """Finding a tag's side for the first time is no crossing."""
         door, tag, time_ms, inside_logit = evidence
-        side = self._sides.pop((door, tag), None) or new_side(self._settings)
+        side = self._sides.pop((door, tag), None) or Side(self._settings)
         self._sides[door, tag] = side
         if len(self._sides) > MAX_FOLLOWED_TAGS * len(self._site.file.doors):
             oldest_door, oldest_tag = next(iter(self._sides))

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 from gateway_bridge.location.place import Place
 from gateway_bridge.location.scoring import RoomAnswers
-from gateway_bridge.location.strongest_signal import Nearest
 from mibes.core.records import MAX_FOLLOWED_TAGS, Window
 from mibes.learning.released_model import Model
 from mibes.site import Site
+from mibes.tasks.room.rule import StrongestSignal
 
 STALE_S = 5.0
 SETTLING_S = 2.0
@@ -21,7 +21,7 @@ class Followed:
     heard_s: float
     settling_until_s: float = 0.0
     asked_model_s: float | None = None  # when the oldest window arrived that the model has yet to answer
-    nearest: Nearest = field(default_factory=Nearest)
+    rule: StrongestSignal = field(default_factory=StrongestSignal)
 
 
 class Locator:
@@ -50,7 +50,7 @@ class Locator:
         if followed is None or (window.anchor and (is_stale or trust_row)):
             followed = self._follow(window, now_s)
             followed.place = self._by_rule(window.anchor, None, window.zone)
-            followed.nearest.restart()
+            followed.rule.restart()
         followed.settling_until_s = now_s + SETTLING_S
         return followed.place
 
@@ -64,13 +64,14 @@ class Locator:
         known = {anchor: rssi_dbm for anchor, rssi_dbm in heard.items() if anchor in self._anchors}
         followed = self._follow(window, now_s)
         # The rule always keeps up, so that it can take over at any moment.
-        nearest = followed.nearest
-        nearest.step(window, known or heard, settling=now_s < followed.settling_until_s)
+        rule = followed.rule
+        settling = now_s < followed.settling_until_s
+        rule.step(window.time_ms, known or heard, only_winner=not window.readings, settling=settling)
         if self.model and known and window.readings:
             followed.asked_model_s = followed.asked_model_s or now_s
             if now_s - followed.asked_model_s < MODEL_PATIENCE_S:
                 return False
-        followed.place = self._by_rule(nearest.anchor or "", nearest.runner_up, window.zone)
+        followed.place = self._by_rule(rule.anchor or "", rule.runner_up, window.zone)
         return True
 
     def take_answers(self, answers: RoomAnswers, now_s: float) -> list[int]:

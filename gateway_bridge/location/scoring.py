@@ -6,17 +6,14 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-import numpy as np
-
 from gateway_bridge.supervision import Worker
 from mibes.core.pacing import Every
-from mibes.core.records import MAX_FOLLOWED_TAGS, Window
+from mibes.core.records import Window
 from mibes.learning.model_sync import ModelWatch
 from mibes.learning.released_model import Model
 from mibes.site import Site
-from mibes.tasks.door import features
-from mibes.tasks.door.task import DoorSettings, DoorTask, inputs_of
-from mibes.tasks.radio.tracks import LiveTrack, Track
+from mibes.tasks.door.live import DoorEvidence, DoorFollower
+from mibes.tasks.door.settings import DoorSettings
 from mibes.tasks.room.live import RoomFollower
 
 log = logging.getLogger(__name__)
@@ -33,13 +30,6 @@ class RoomAnswers(NamedTuple):
     trouble: str  # why a released model is not in use
     asked_s: float  # when the newest of the windows arrived
     rooms: dict[int, tuple[str, str | None]]  # by tag: the room, and any runner-up
-
-
-class DoorEvidence(NamedTuple):
-    door: str
-    tag: int
-    time_ms: int
-    inside_logit: float
 
 
 class DoorAnswers(NamedTuple):
@@ -65,9 +55,6 @@ class RoomScorer:
         self._trouble = ""
 
     def use(self, model: Model | None, trouble: str = "") -> None:
-        if model and not self._suits(model):
-            self.use(None, "it was made for other anchors or rooms")
-            return
         self._follower = RoomFollower(model) if model else None
         self._trouble = trouble
 
@@ -85,14 +72,6 @@ class RoomScorer:
     def _is_usable(self, window: Window) -> bool:
         return any(self._layout.column(reading.anchor) is not None for reading in window.readings)
 
-    def _suits(self, model: Model) -> bool:
-        trained = model.plan.layout
-        theirs = {anchor.name.casefold() for anchor in trained.anchors}
-        ours = {anchor.name.casefold() for anchor in self._layout.anchors}
-        return (
-            model.plan.task == self.task and theirs == ours and set(trained.rooms) <= set(self._layout.rooms)
-        )
-
 
 class DoorScorer:
     """The bridge does this itself, as it has every window, and an exit is then watched while a node is away."""
@@ -100,50 +79,25 @@ class DoorScorer:
     task = "door"
 
     def __init__(self, site: Site) -> None:
-        self._layout = site.layout
+        self._follower = DoorFollower(site.layout)
         self._model: Model | None = None
         self._trouble = ""
-        self._tracks: dict[int, LiveTrack] = {}  # the longest silent first
 
     def use(self, model: Model | None, trouble: str = "") -> None:
-        if model and (model.plan.task != self.task or not DoorTask().suits(model.plan.layout, self._layout)):
-            self.use(None, "it was made for other doors")
-            return
         self._model = model
         self._trouble = trouble
 
     def score(self, windows: Sequence[Window], asked_s: float) -> DoorAnswers:
-        seconds = [(window, past) for window in windows if window.readings for past in self._extend(window)]
-        evidence = []
-        if seconds:
-            pasts = np.stack([past for _, past in seconds], axis=1)
-            for door in self._layout.doors:
-                past = features.sides(pasts, door, self._layout)
-                logits = self._inside_logits(past, door.name)
-                for row in np.flatnonzero(features.judgeable(past)).tolist():
-                    window = seconds[row][0]
-                    evidence.append(DoorEvidence(door.name, window.tag, window.time_ms, logits[row]))
-        settings = self._model.plan.settings if self._model else None
-        return DoorAnswers(settings, self._trouble, evidence)
-
-    def _extend(self, window: Window) -> list[Track]:
-        track = self._tracks.pop(window.tag, None) or LiveTrack(self._layout, features.LOOK_BACK_S)
-        self._tracks[window.tag] = track
-        if len(self._tracks) > MAX_FOLLOWED_TAGS:
-            del self._tracks[next(iter(self._tracks))]
-        return track.add(window, hold_s=features.HOLD_S)
-
-    def _inside_logits(self, past: Track, door: str) -> list[float]:
+        seconds = self._follower.seconds(windows)
         if self._model:
-            plan = self._model.plan
             try:
-                place = [known.name.casefold() for known in plan.layout.doors].index(door.casefold())
-                logits = self._model.score(inputs_of(past, np.full(past.shape[1], place), plan))
-                return list(np.asarray_chkfinite(logits[:, 1] - logits[:, 0]).tolist())
+                return DoorAnswers(
+                    self._model.plan.settings, "", self._follower.evidence(seconds, self._model)
+                )
             except Exception as error:  # whatever a model does, the rule must take over
                 log.exception("The door model failed")
                 self.use(None, f"it failed with {type(error).__name__}")
-        return list(features.rule_logits(past).tolist())
+        return DoorAnswers(None, self._trouble, self._follower.evidence(seconds, None))
 
 
 class ScoringQueue(Generic[Answers]):

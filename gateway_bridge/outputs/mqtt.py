@@ -12,7 +12,8 @@ from gateway_bridge.engine import Engine
 from gateway_bridge.location.doors import Crossing
 from gateway_bridge.now import Now
 from gateway_bridge.outputs.home_assistant import discovery
-from mibes.messaging.mqtt_link import KEEPALIVE_S, Message
+from mibes.messaging.link import Message
+from mibes.messaging.mqtt_link import KEEPALIVE_S
 from mibes.site import Site
 
 MAX_HELD = 5000  # events, through an outage of the broker

@@ -97,9 +97,14 @@ def migrate(database: sqlite3.Connection, migrations: Migrations) -> None:
     with database:
         database.execute("BEGIN IMMEDIATE")  # another process may be migrating it too
         for script in migrations[format_of(database) :]:
-            for statement in script.split(";"):
-                database.execute(statement)
+            run_script(database, script)
         database.execute(f"PRAGMA user_version = {len(migrations)}")
+
+
+def run_script(database: sqlite3.Connection, script: str) -> None:
+    """As `executescript`, which would first commit the caller's transaction."""
+    for statement in script.split(";"):
+        database.execute(statement)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from unicodedata import normalize
 
 from pydantic import BaseModel, ConfigDict
 
+from mibes.core.errors import Rejected
 from mibes.core.records import Window
 
 MAX_ANCHORS = 64
@@ -68,6 +69,11 @@ class Layout(BaseModel):
     def zones(self) -> list[str]:
         return sorted({zone_of(node) for node in self.nodes})
 
+    @property
+    def anchor_names(self) -> set[str]:
+        """In one letter case, for comparing."""
+        return set(self._columns)
+
     @cached_property
     def _columns(self) -> dict[str, int]:
         return {anchor.name.casefold(): column for column, anchor in enumerate(self.anchors)}
@@ -75,6 +81,14 @@ class Layout(BaseModel):
     def column(self, anchor: str) -> int | None:
         """The anchor's position, whatever its letter case, or None for a stranger."""
         return self._columns.get(anchor.casefold())
+
+    def room_named(self, name: str) -> str:
+        """The room as the layout spells it."""
+        for room in self.rooms:
+            if room.casefold() == name.casefold():
+                return room
+        advice = f"Add it to a zone's rooms, or use one of: {', '.join(self.rooms)}."
+        raise Rejected("bad_room", f"unknown room {name!r}. {advice}")
 
     def node_for(self, anchor: str, zone: str) -> str | None:
         """Who keeps a window. The layout outranks the zone that the row claims."""

@@ -46,12 +46,13 @@ class Label(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """What staff said of an impact."""
+    """What staff said of the moment at which a model raised an alarm, or should have."""
 
     tag: int
     time_ms: int
-    fall: bool | None  # None withdraws an earlier verdict
+    real: bool | None  # None withdraws an earlier verdict
     entered_ms: int
+    task: str = "fall"  # a delivery of version 1 does not say, as no other task then had verdicts
 
 
 def plausible_rssi(rssi_dbm: float) -> bool:

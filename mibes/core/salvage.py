@@ -58,6 +58,7 @@ def repair_if_damaged(
             return False
         # The new file starts in the damaged one's format. Opening it then brings it up to date.
         with replacement_for(path, migrations[: _likely_format(path, migrations)], durable=durable) as fresh:
+            _add_other_tables(path, fresh, migrations)
             saved = sum(_copy_table(path, fresh, table, is_intact) for table in _columns_by_table(fresh))
     log.error("%s was damaged. It is kept aside, and %d of its rows are in a new file.", path, saved)
     return True
@@ -127,6 +128,15 @@ def _likely_format(damaged: Path, migrations: Migrations) -> int:
         return sum(found.get(table) == columns for table, columns in _schema_of(migrations[:version]).items())
 
     return max(range(len(migrations), 0, -1), key=tables_in_common) if found else len(migrations)
+
+
+def _add_other_tables(damaged: Path, fresh: sqlite3.Connection, migrations: Migrations) -> None:
+    """Those that no migration describes, such as a task's own, are made as the damaged file describes them."""
+    described = {table for count in range(len(migrations)) for table in _schema_of(migrations[: count + 1])}
+    for row in readable_rows(damaged, "sqlite_schema"):
+        if row["tbl_name"] not in described and str(row["sql"]).startswith("CREATE"):
+            with suppress(sqlite3.Error):
+                fresh.execute(row["sql"])
 
 
 def _schema_of(migrations: Migrations) -> dict[str, list[str]]:

@@ -9,7 +9,7 @@ CONTEXT_MS = 32_000  # the longest look back of any task
 MAX_TRAIL = 256  # a tag gives one window a second; more comes only from a faulty sender
 
 
-class Zoning:
+class ContextRouter:
     def __init__(self) -> None:
         self._trails: dict[int, deque[tuple[Window, set[str]]]] = {}
 

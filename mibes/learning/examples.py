@@ -34,6 +34,22 @@ class Examples:
     node: NDArray[np.int64]  # position in `layout.nodes` of the node whose own model would answer
     part: NDArray[np.int8]  # where the data itself says what its groups are for
 
+    @classmethod
+    def of_rows(
+        cls, rows: NDArray[Any], label: NDArray[np.int64], group: NDArray[np.str_], node: NDArray[np.int64]
+    ) -> Self:
+        """Each row is an example by itself. Every class but the first is severe."""
+        return cls(
+            source=rows,
+            index=np.arange(len(rows)),
+            label=label,
+            trainable=label != UNLABELLED,
+            severe=label > 0,
+            group=group,
+            node=node,
+            part=np.full(len(rows), UNASSIGNED, np.int8),
+        )
+
     def __len__(self) -> int:
         return len(self.index)
 

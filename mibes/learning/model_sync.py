@@ -4,12 +4,13 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from mibes.core.errors import MibesError
 from mibes.core.files import write_atomically
+from mibes.core.registry import task_names
 from mibes.learning import run_record as runs
-from mibes.learning.lookup import TASKS
 from mibes.learning.released_model import FILE_NAME, Model
 from mibes.messaging.mqtt_link import BrokerLink
 from mibes.site import Site
@@ -36,7 +37,10 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
 class ModelWatch:
     def __init__(self, site: Site, task: str, on_change: Callable[[Model | None, str], None]) -> None:
         """`on_change` gets the new model, or else None and any reason why the file cannot be used."""
-        self._path, self._on_change = site.models(task) / FILE_NAME, on_change
+        self._site = site
+        self._task = task
+        self._path = site.models(task) / FILE_NAME
+        self._on_change = on_change
         self._stamp: tuple[int, int, int] | None = None
 
     def look(self) -> None:
@@ -44,19 +48,22 @@ class ModelWatch:
             return
         self._stamp = stamp
         try:
-            self._on_change(Model(self._path) if stamp else None, "")
+            model = Model(self._path) if stamp else None
         except (MibesError, OSError) as error:
             log.error("%s", error)
             self._on_change(None, "its file is damaged, or from a later release")
+            return
+        misfit = model and model.misfit(self._task, self._site.layout)
+        self._on_change(None if misfit else model, misfit or "")
 
 
-def publish_shelf(site: Site, stop: threading.Event) -> None:
+def publish_models(site: Site, stop: threading.Event) -> None:
     """On the server: keep the broker's retained copies equal to the files."""
     sent: dict[Path, object] = {}
     with BrokerLink(site, []) as link:
         while not stop.wait(0.5):
             link.check_thread()
-            for task, (word, name) in ((task, pair) for task in TASKS for pair in FILES.items()):
+            for task, (word, name) in product(task_names(), FILES.items()):
                 path = site.models(task) / name
                 version = link.connections, _stamp(path)
                 if link.connected and _is_source(site, task) and sent.get(path) != version:
@@ -67,9 +74,9 @@ def publish_shelf(site: Site, stop: threading.Event) -> None:
                     sent[path] = version
 
 
-def shelve(site: Site, word: str, task: str, contents: bytes) -> None:
+def save_published(site: Site, word: str, task: str, contents: bytes) -> None:
     """Elsewhere: keep a copy of what the server published, so that it is still there without the broker."""
-    if task not in TASKS or not contents or _is_source(site, task):
+    if task not in task_names() or not contents or _is_source(site, task):
         return
     path = site.models(task) / FILES[word]
     try:

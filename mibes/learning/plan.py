@@ -1,6 +1,5 @@
 """Everything a node needs to take part in a run, and a released model needs to be used."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
@@ -9,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mibes.core.layout import Layout
-from mibes.learning.examples import TEST, TRAINING, UNASSIGNED, VALIDATION, Examples
 from mibes.learning.scaling import Scale
 from mibes.learning.settings import Settings
 
@@ -24,7 +22,7 @@ class Plan(Generic[S]):
     layout: Layout
     settings: S
     scale: Scale | None = None
-    hold_out: tuple[str, ...] | None = None  # None sets aside the test part of `parts_of`
+    hold_out: tuple[str, ...] | None = None  # None sets aside each example's own or standing test part
     repeats: tuple[float, ...] | None = None  # how often an example of each class is shown
     thresholds: Thresholds | None = None  # chosen after the last round
 
@@ -35,8 +33,12 @@ class Plan(Generic[S]):
         """For a node that trains by itself, and so has no others to keep in step with."""
         return self.with_settings(proximal_mu=0.0, momentum=0.0, drift_correction=False)
 
-    def held_out(self, examples: Examples) -> NDArray[np.bool_]:
-        return parts_of(examples) == TEST if self.hold_out is None else np.isin(examples.group, self.hold_out)
+    def scaled(self, values: NDArray[np.floating[Any]]) -> NDArray[np.float32]:
+        """Rows of the columns that `scale` describes, standardised. Blanks become 0, which is the mean."""
+        if self.scale is None:
+            raise ValueError(f"{self.task} needs a scale before it can build inputs")
+        scores = (values - np.array(self.scale.mean)) * np.array(self.scale.gain)
+        return np.asarray(np.nan_to_num(scores), np.float32)
 
     def as_dict(self) -> Mapping[str, Any]:
         return {
@@ -48,25 +50,3 @@ class Plan(Generic[S]):
             "repeats": self.repeats,
             "thresholds": self.thresholds,
         }
-
-
-def stable_hash(text: str) -> int:
-    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8])
-
-
-def is_validation_group(group: str) -> bool:
-    """About one group in five, for good, and the same in every zone."""
-    return stable_hash(group) % 5 == 0
-
-
-def standing_part(group: str) -> int:
-    """The groups that decide releases are the test part. Another one in five is there to choose thresholds."""
-    return TEST if is_validation_group(group) else VALIDATION if stable_hash(group) % 5 == 1 else TRAINING
-
-
-def parts_of(examples: Examples) -> NDArray[np.int8]:
-    """The data's own split and, where it has none, the standing one."""
-    parts, open_ = examples.part.copy(), examples.part == UNASSIGNED
-    groups, places = np.unique(examples.group[open_], return_inverse=True)
-    parts[open_] = np.array([standing_part(group) for group in groups.tolist()], np.int8)[places]
-    return parts

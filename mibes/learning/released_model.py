@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mibes.core.errors import MibesError
-from mibes.learning.lookup import plan_from_dict
+from mibes.core.layout import Layout
+from mibes.learning.lookup import get_task, plan_from_dict
 
 FILE_NAME = "model.onnx"
 CARD_KEY = "mibes"
@@ -41,6 +42,12 @@ class Model:
             raise MibesError(f"{path}: is damaged, or is not a MIBES model: {error}") from error
         if version != VERSION:
             raise MibesError(f"{path}: is in format {version}, and this MIBES reads format {VERSION}.")
+
+    def misfit(self, task: str, layout: Layout) -> str | None:
+        """Why this model cannot serve that task in that ward, or None if it can."""
+        if self.plan.task != task:
+            return f"it was made for the {self.plan.task} task"
+        return get_task(task).misfit(self.plan.layout, layout)
 
     def score(self, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
         logits: NDArray[np.float32] = self._session.run(None, {"inputs": inputs})[0]

@@ -46,6 +46,7 @@ class Run(BaseModel):
     release: str = ""  # whether a site's model was replaced, and why
     plan: dict[str, Any]
     simulated: bool
+    headline: str = "accuracy"  # the metric to show round by round
     rounds: list[Round] = []
     # From the closing message
     scored_by: list[str] = []

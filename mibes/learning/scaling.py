@@ -18,10 +18,6 @@ class Scale(BaseModel):
     mean: tuple[float, ...]
     gain: tuple[float, ...]  # 1 / standard deviation, or 0 for a column that nobody could describe
 
-    def apply(self, values: Floats) -> Floats:
-        """Blanks become 0, which is the mean."""
-        return np.asarray(np.nan_to_num((values - np.array(self.mean)) * np.array(self.gain)))
-
 
 def moments(columns: Iterable[NDArray[np.floating[Any]]]) -> Floats:
     """Count, sum, and squares summed about the mean, for each column: shape (3, columns). NaN is a blank.

@@ -1,26 +1,35 @@
-"""What a node tells the bridge about the people it watches."""
+"""What the bridge and the nodes say to one another."""
 
 import hashlib
-import sqlite3
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from mibes.core.records import MAX_TAG
+from mibes.core.records import MAX_TAG, Label, Verdict, Window
 
-Watched = Literal["fall", "vitals"]
 Trouble = Literal["no-model", "bad-model", "disk", "refused"]
-Urgency = Literal["routine", "watch", "urgent"]
 Text = Annotated[str, Field(min_length=1, max_length=64)]
 
+MAX_BATCH = 500  # windows in a delivery
 MAX_SET_ASIDE = 10
-MAX_PATIENTS = 1000  # on the console, from each node
+
+
+class Delivery(BaseModel):
+    """From the bridge. Storing one twice changes nothing, so it is repeated until the node gives a receipt."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    version: Literal[1, 2] = 2
+    id: Annotated[str, Field(pattern=r"^[0-9a-f]{1,32}$")]
+    windows: list[tuple[Window, bool]] = []  # with whether each is the node's own, or only context
+    labels: list[Label] = []
+    verdicts: list[Verdict] = []
 
 
 class Advisory(BaseModel):
-    """A model's own alarm."""
+    """A model's own alarm, about the wearer of a tag or about a patient."""
 
-    kind: Watched
+    kind: Text  # the task's name
     time_ms: int = Field(ge=0, lt=2**53)  # source time
     tag: Annotated[int, Field(ge=0, le=MAX_TAG)] | None = None
     patient: Text | None = None
@@ -28,8 +37,8 @@ class Advisory(BaseModel):
 
     @model_validator(mode="after")
     def _names_someone(self) -> Self:
-        if (self.tag if self.kind == "fall" else self.patient) is None:
-            raise ValueError("a fall needs a tag, and vitals a patient")
+        if self.tag is None and self.patient is None:
+            raise ValueError("an advisory needs a tag or a patient")
         return self
 
     @property
@@ -41,7 +50,7 @@ class Watching(BaseModel):
     """The heartbeat of a node's live scoring."""
 
     since: str = Field(max_length=64)  # changes whenever the node may have missed messages
-    troubles: dict[Watched, Trouble] = {}
+    troubles: dict[Text, Trouble] = {}  # by task
     dropped: int = 0  # messages that were too large or came too fast, since `since`
 
 
@@ -52,44 +61,3 @@ class NodeHealth(BaseModel):
     time_ms: int
     cannot_store: bool = False
     set_aside: list[Annotated[str, Field(max_length=200)]] = Field([], max_length=MAX_SET_ASIDE)  # file names
-
-
-class PatientScore(BaseModel):
-    patient: Text
-    bed: Text | None
-    urgency: Urgency | None  # None without a model
-    risks: list[Annotated[float, Field(ge=0, le=1)]] = Field(max_length=48)  # hour by hour, up to the latest
-    news2: int = Field(ge=0, le=20)
-    latest_ms: int = Field(ge=0, lt=2**53)
-
-    @property
-    def rank(self) -> tuple[int, float, int]:
-        return ["urgent", "watch", None, "routine"].index(self.urgency), -sum(self.risks[-1:]), -self.news2
-
-
-class PatientList(BaseModel):
-    patients: list[PatientScore] = Field(max_length=MAX_PATIENTS)
-    set_aside: int  # values, since the node started
-
-
-class Outbox:
-    """The part of a zone's store that keeps advisories until the bridge has them."""
-
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
-
-    def add(self, advisory: Advisory) -> None:
-        with self._database:
-            self._database.execute(
-                "REPLACE INTO advisories VALUES (?,?)", (advisory.id, advisory.model_dump_json())
-            )
-
-    def remove(self, advisory_id: str) -> None:
-        with self._database:
-            self._database.execute("DELETE FROM advisories WHERE id = ?", (advisory_id,))
-
-    def waiting(self) -> list[Advisory]:
-        return [
-            Advisory.model_validate_json(body)
-            for (body,) in self._database.execute("SELECT body FROM advisories")
-        ]

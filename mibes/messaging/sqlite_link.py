@@ -1,4 +1,4 @@
-"""How the roles reach one another: the broker if the site has one, and otherwise a file in the site."""
+"""With no broker, the roles on one machine pass their messages through a file in the site."""
 
 import sqlite3
 import threading
@@ -12,7 +12,7 @@ from paho.mqtt.client import topic_matches_sub
 from mibes.core.database import STORAGE_ERRORS, Database
 from mibes.core.errors import NewerFormat
 from mibes.core.salvage import repair_if_damaged
-from mibes.messaging.mqtt_link import MAX_UNSENT, BrokerLink, Link, Message
+from mibes.messaging.link import MAX_UNSENT, Link, Message
 from mibes.site import Site
 
 POLL_S = 0.05
@@ -24,13 +24,7 @@ MIGRATIONS = (
 )
 
 
-def open_link(site: Site, subscriptions: Sequence[str], will: Message | None = None) -> Link:
-    if site.file.broker:
-        return BrokerLink(site, subscriptions, will)
-    return FileLink(site, subscriptions)
-
-
-class FileLink(Link):
+class SqliteLink(Link):
     """Passes messages between this machine's processes. Nothing is retained: they share the site's files."""
 
     def __init__(self, site: Site, subscriptions: Sequence[str]) -> None:

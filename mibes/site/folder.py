@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
 from mibes.core.errors import MibesError, explain
 from mibes.core.layout import Layout
+from mibes.core.registry import load_part, task_entry, task_names
 from mibes.site.schema import LOOPBACK, VERSION, SiteFile
 from mibes.site.topics import Topics
 
@@ -24,10 +26,10 @@ class Site:
     def layout(self) -> Layout:
         return self.file.layout
 
-    @property
+    @cached_property
     def watched(self) -> list[str]:
         """The tasks that nodes score live."""
-        return [task for task in ("fall", "vitals") if task in self.file.tasks]
+        return [task for task in dict.fromkeys(self.file.tasks) if task_entry(task).live]
 
     @property
     def secrets(self) -> Path:
@@ -52,9 +54,9 @@ class Site:
     def fleet(self) -> tuple[str, int]:
         """Where this machine's nodes connect."""
         server = self.file.server
-        return (
-            (server.host, server.proxy_port) if self.file.kit and server.host else ("127.0.0.1", server.port)
-        )
+        if self.file.kit and server.host:
+            return server.host, server.proxy_port
+        return "127.0.0.1", server.port
 
     def tag_name(self, tag: int) -> str:
         name = self.file.tags[tag].name if tag in self.file.tags else None
@@ -95,22 +97,53 @@ def load_site(path: Path) -> Site:
     return read_site(root, root / "site.toml")
 
 
-def read_site(root: Path, path: Path) -> Site:
-    from mibes.learning.lookup import TASKS
-
+def read_site(root: Path, path: Path, *, drop_missing_tasks: bool = False) -> Site:
+    """With `drop_missing_tasks`, a plug-in that is gone or broken is left out, so that the rest can run."""
     try:
         raw = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         version = raw.get("version", VERSION)
         if version != VERSION:
             raise MibesError(f"{path}: is in format {version!r}, and this MIBES reads format {VERSION}.")
-        file = SiteFile.model_validate(raw)
+        file = SiteFile.model_validate(_with_task_sections(raw))
     except FileNotFoundError:
         raise MibesError(f"{path}: not found. Make a site with `mibes init {root}`.") from None
     except ValidationError as error:
         raise MibesError(f"{path}: {explain(error)}") from None
     except (OSError, ValueError) as error:
         raise MibesError(f"{path}: {error}") from None
-    for task in file.tasks:
-        if task not in TASKS:
-            raise MibesError(f"{path}: tasks: there is no task {task!r}. Use any of: {', '.join(TASKS)}.")
+
+    for task in dict.fromkeys([*file.tasks, *file.task_sections]):
+        try:
+            _check_task(task, file)
+        except MibesError as error:
+            if not drop_missing_tasks:
+                raise MibesError(f"{path}: {error}") from None
+            file = file.model_copy(update={"tasks": [other for other in file.tasks if other != task]})
     return Site(root, file)
+
+
+def _with_task_sections(raw: dict[str, Any]) -> dict[str, Any]:
+    """A table is a task's if it is named after one that is installed or listed."""
+    listed = raw.get("tasks") if isinstance(raw.get("tasks"), list) else []
+    names = [
+        key
+        for key in raw
+        if key not in SiteFile.model_fields and (key in task_names() or key in (listed or []))
+    ]
+    others = {key: value for key, value in raw.items() if key not in names}
+    return others | {"task_sections": {name: raw[name] for name in names}}
+
+
+def _check_task(task: str, file: SiteFile) -> None:
+    try:
+        entry = task_entry(task)
+    except MibesError as error:
+        raise MibesError(f"tasks: {error}") from None
+    section_type = load_part(task, entry.live).section_type if entry.live else None
+    for node, section in file.task_sections.get(task, {}).items():
+        if section_type is None:
+            raise MibesError(f"{task}: there is no such setting")
+        try:
+            section_type.model_validate(section)
+        except ValidationError as error:
+            raise MibesError(f"{task}.{node}: {explain(error)}") from None

@@ -41,6 +41,10 @@ class LastGood:
             self.errors.pop(path.name, None)
         return value
 
+    def parse_site(self, path: Path) -> Site:
+        """The copy must work even when a plug-in that it lists has since been removed."""
+        return read_site(self.root, path, drop_missing_tasks=path.parent == copies_folder(self.root))
+
     def save(self) -> None:
         """Keep a copy of each file that has been read without trouble."""
         for name, contents in list(self._unsaved.items()):
@@ -62,7 +66,7 @@ class LastGood:
 def working_site(root: Path) -> Site:
     """The site as the bridge would run it, for what must work whenever the bridge does."""
     files = LastGood(root)
-    site = files.read(files.root / "site.toml", lambda path: read_site(files.root, path))
+    site = files.read(files.root / "site.toml", files.parse_site)
     for error in files.errors.values():
         log.warning("Using the last good settings, because of this: %s", error)
     return site

@@ -2,7 +2,7 @@
 
 from ipaddress import IPv4Address
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 from uuid import UUID
 
@@ -29,19 +29,6 @@ class Section(BaseModel):
 class ZoneSection(Section):
     rooms: list[Name] = []
     nodes: list[Word] = []  # that need no anchor, such as a hospital's ICUs
-
-
-class VitalsSection(Section):
-    """One node's thresholds, as risks, in place of those that the model came with."""
-
-    watch: float = Field(gt=0, le=1)
-    urgent: float = Field(gt=0, le=1)
-
-    @model_validator(mode="after")
-    def _in_order(self) -> Self:
-        if self.watch > self.urgent:
-            raise ValueError("watch cannot be above urgent")
-        return self
 
 
 class AnchorSection(Section):
@@ -155,9 +142,8 @@ class SiteFile(Section):
     name: Word = "ward"
     simulated: bool = False
     kit: Literal["server", "bridge", "node"] | None = None  # set by `mibes provision` in each machine's copy
-    tasks: list[Annotated[Word, AfterValidator(str.lower)]] = [
-        "room"
-    ]  # what the server's timer trains, and the nodes watch for
+    # What the server's timer trains, and the nodes watch for
+    tasks: list[Annotated[Word, AfterValidator(str.lower)]] = ["room"]
     retention_days: float = Field(3, gt=0)
     radio: RadioSection = RadioSection()
     alarms: AlarmsSection = AlarmsSection()
@@ -167,7 +153,8 @@ class SiteFile(Section):
     server: ServerSection = ServerSection()
     zones: dict[Word, ZoneSection] = Field(min_length=1)
     anchors: dict[Name, AnchorSection] = Field({}, max_length=MAX_ANCHORS)
-    vitals: dict[str, VitalsSection] = {}  # by node
+    # The tables `[TASK.NODE]`, by task and node. Each task checks its own.
+    task_sections: dict[str, dict[str, dict[str, Any]]] = {}
     doors: dict[Word, DoorSection] = Field({}, max_length=MAX_DOORS)
     tags: dict[Annotated[int, Field(ge=0, le=MAX_TAG)], TagSection] = Field({}, max_length=1000)
 
@@ -223,6 +210,7 @@ class SiteFile(Section):
             )
         if bare := set(self.zones) - set(self.layout.zones):
             raise ValueError(f"zone {min(bare)!r} has no anchor, and no `nodes`")
-        if strangers := self.vitals.keys() - nodes:
-            raise ValueError(f"vitals: unknown node {min(strangers)!r}; use one of {', '.join(nodes)}")
+        for task, sections in self.task_sections.items():
+            if strangers := sections.keys() - nodes:
+                raise ValueError(f"{task}: unknown node {min(strangers)!r}; use one of {', '.join(nodes)}")
         return self

@@ -7,6 +7,11 @@ from typing import NamedTuple
 
 KB = 1024
 MB = 1024 * KB
+# A task may not use these for its own data.
+OWN_WORDS = frozenset(
+    {"alarms", "bridge", "doors", "models", "nodes", "runs", "simulator", "tags", "zones"}
+    | {"advisory", "anchor", "health", "inbox", "received", "stored", "watching"}
+)
 
 
 class Topics(NamedTuple):
@@ -44,9 +49,9 @@ class Topics(NamedTuple):
                 return 16 * MB
             case ["runs", _] | ["alarms", "open"]:
                 return 4 * MB
-            case ["nodes", _, "patients"]:
+            case ["nodes", _, subject] if subject not in OWN_WORDS:  # a task's board
                 return 1 * MB
-            case ["motion", _] | ["zones", _, "motion", _] | ["zones", _, "vitals"]:
+            case ["zones", _, subject, *_] | [subject, _] if subject not in OWN_WORDS:  # a task's data
                 return 256 * KB
             case _:
                 return 16 * KB

@@ -1,6 +1,8 @@
-"""A task's torch network, with all its parameters in one flat vector.
+"""A task's torch network, with all that training changes in one flat vector.
 
-One vector is one array to send, screen and average, and one tensor for the optimiser to step.
+One vector is one array to send, screen and average, and one tensor for the optimiser to step. The trainable
+parameters come first, and then the module's buffers, such as BatchNorm's running means. Frozen parameters are in
+neither, as every machine builds the same ones from the plan's seed.
 """
 
 from pkgutil import resolve_name
@@ -10,7 +12,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from mibes.learning.lookup import TASKS, get_task
+from mibes.core.errors import MibesError
+from mibes.core.registry import task_entry
+from mibes.learning.lookup import get_task
 from mibes.learning.plan import Plan
 
 # These networks are too small to gain from threads, and one thread gives the same sums on every machine.
@@ -20,30 +24,56 @@ torch.set_num_threads(1)
 class Network:
     def __init__(self, plan: Plan[Any], weights: NDArray[np.float32] | None = None) -> None:
         """Without `weights`, the starting weights of the plan's seed."""
-        task = get_task(plan.task)
-        self.input_count = task.input_count(plan)
-        torch.manual_seed(plan.settings.seed)
-        build = resolve_name(TASKS[plan.task].networks)[plan.settings.network]
-        self.module: torch.nn.Module = build(
-            self.input_count, task.output_count(plan), **task.network_sizes(plan)
-        )
-        parameters = list(self.module.parameters())
-        self.flat = torch.nn.utils.parameters_to_vector(parameters).detach()
-        self.gradient = torch.zeros_like(self.flat)
-        sizes = [parameter.numel() for parameter in parameters]
-        for parameter, data, grad in zip(
-            parameters, torch.split(self.flat, sizes), torch.split(self.gradient, sizes), strict=True
-        ):
-            parameter.data, parameter.grad = data.view_as(parameter), grad.view_as(parameter)
+        self.input_count = get_task(plan.task).input_count(plan)
+        self.module = _build(plan)
+        trainable = [parameter for parameter in self.module.parameters() if parameter.requires_grad]
+        self.flat = torch.nn.utils.parameters_to_vector(trainable).detach()
+        self.flat.grad = self.gradient = torch.zeros_like(self.flat)
+
+        # Each parameter becomes a view of the flat vector, and autograd then adds into the flat gradient.
+        sizes = [parameter.numel() for parameter in trainable]
+        views = zip(self.flat.split(sizes), self.gradient.split(sizes), strict=True)  # type: ignore[no-untyped-call]
+        for parameter, (values, gradient) in zip(trainable, views, strict=True):
+            parameter.data = values.view_as(parameter)
+            parameter.grad = gradient.view_as(parameter)
         if weights is not None:
-            self.flat.copy_(torch.tensor(weights))
+            self.load(weights)
+
+    @property
+    def trainable_count(self) -> int:
+        return len(self.flat)
 
     @property
     def weights(self) -> NDArray[np.float32]:
-        return self.flat.numpy().copy()
+        buffers = [buffer.detach().flatten().float() for buffer in self._buffers()]
+        return torch.cat([self.flat, *buffers]).numpy()
+
+    def load(self, weights: NDArray[np.float32]) -> None:
+        targets = [self.flat, *self._buffers()]
+        parts = torch.split(torch.tensor(weights), [target.numel() for target in targets])
+        for target, part in zip(targets, parts, strict=True):
+            target.copy_((part if target.is_floating_point() else part.round()).view_as(target))
 
     def score(self, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
         self.module.eval()
         with torch.no_grad():
             logits: NDArray[np.float32] = self.module(torch.from_numpy(inputs)).numpy()
         return logits
+
+    def _buffers(self) -> list[torch.Tensor]:
+        """Those that the module would save. They are looked up each time, as a module may replace its own."""
+        saved = self.module.state_dict()
+        return [buffer for name, buffer in self.module.named_buffers() if name in saved]
+
+
+def _build(plan: Plan[Any]) -> torch.nn.Module:
+    task = get_task(plan.task)
+    networks = resolve_name(task_entry(plan.task).networks)
+    name = plan.settings.network
+    if name not in networks:
+        raise MibesError(f"{plan.task} has no network {name!r}. Use one of: {', '.join(networks)}.")
+    torch.manual_seed(plan.settings.seed)
+    module: torch.nn.Module = networks[name](
+        task.input_count(plan), task.output_count(plan), **task.network_sizes(plan)
+    )
+    return module

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option, Typer
 
+from mibes.core.registry import working_entries
 from mibes_cli.commands.options import JsonOption, LaterSite, SiteOption, moment_ms
 
 if TYPE_CHECKING:
@@ -107,22 +108,29 @@ def note(
     print(f"Added to the record of alarm {alarm}.")
 
 
-@alarms.command()
-def missed_fall(
-    context: Context,
-    tag: Annotated[int, Option(min=0, max=65535)],
-    at: Annotated[str, Option(metavar="TIME", help="To within 5 minutes, such as 2026-01-31T14:05.")],
-    by: ByOption,
-    note: str = "",
-    site: LaterSite = None,
-) -> None:
-    """Record a fall that raised no alarm, so that the next training learns from it."""
-    from gateway_bridge.alarms.actions import MissedFall
+def _add_missed_command(task: str) -> None:
+    summary = f"Record a {task} that raised no alarm, so that the next training learns from it."
 
-    loaded = _site(context, site)
-    fall = MissedFall.near(loaded, tag, moment_ms(at), by, note)
-    _act(loaded, fall)
-    print(f"Recorded as a fall: {fall.words}.")
+    @alarms.command(f"missed-{task}", help=summary)
+    def missed(
+        context: Context,
+        tag: Annotated[int, Option(min=0, max=65535)],
+        at: Annotated[str, Option(metavar="TIME", help="To within 5 minutes, such as 2026-01-31T14:05.")],
+        by: ByOption,
+        note: str = "",
+        site: LaterSite = None,
+    ) -> None:
+        from gateway_bridge.alarms.actions import MissedEvent
+
+        loaded = _site(context, site)
+        event = MissedEvent.near(loaded, task, tag, moment_ms(at), by, note)
+        _act(loaded, event)
+        print(f"Recorded as a {task}: {event.words}.")
+
+
+for name, entry in working_entries().items():
+    if entry.can_be_missed:
+        _add_missed_command(name)
 
 
 @alarms.command()

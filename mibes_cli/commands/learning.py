@@ -154,7 +154,7 @@ def tune(
     out = out or Path("out") / f"{tuning.task}-tuning"
     with progress_bar() as on_progress:
         tried = running.tune(tuning, out, workers, on_progress)
-    show_tuning(*running.defaults_and_best(tried), get_task(tuning.task).compared)
+    show_tuning(*running.defaults_and_best(tried), get_task(tuning.task).scoring)
     print(f"Train with them: mibes train {tuning.task} --data PATH --settings {out / running.SETTINGS_FILE}")
 
 

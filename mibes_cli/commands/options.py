@@ -8,10 +8,13 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from mibes.core.errors import MibesError
+from mibes.core.registry import task_names
+
+TASK_NAMES = ", ".join(task_names())
 
 SiteOption = Annotated[Path, Option("--site", envvar="MIBES_SITE", metavar="SITE", help="The site's folder.")]
 LaterSite = Annotated[Path | None, Option("--site", metavar="SITE")]  # it may also follow the action
-TaskArgument = Annotated[str, Argument(metavar="TASK", help="room, status, fall, door or vitals.")]
+TaskArgument = Annotated[str, Argument(metavar="TASK", help=f"One of {TASK_NAMES}.")]
 DataOption = Annotated[
     list[Path], Option("--data", metavar="PATH", help="A recording or a file. May be repeated.")
 ]

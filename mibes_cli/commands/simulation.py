@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from mibes.core.errors import MibesError
-from mibes_cli.commands.options import SiteOption, moment_ms
+from mibes_cli.commands.options import TASK_NAMES, SiteOption, moment_ms
 
 app = Typer()
 
@@ -16,10 +16,10 @@ app = Typer()
 @app.command()
 def simulate(
     out: Annotated[Path, Argument(help="A folder, for a recording; or FILE.csv, for a gateway's log.")],
-    task: Annotated[str, Option(help="room; door, for a ward with an exit; fall; or vitals.")] = "room",
+    task: Annotated[str, Option(help=f"One of {TASK_NAMES}. For door, the ward has an exit.")] = "room",
     seed: Annotated[int, Option(min=0)] = 42,
     people: Annotated[
-        int | None, Option(min=1, max=20_000, help="The default is 20 for fall, and 1,000 for vitals.")
+        int | None, Option(min=1, max=20_000, help="For tasks that are not about walks.")
     ] = None,
     walks: Annotated[int, Option(min=1, max=200, help="One resident each.")] = 6,
     minutes: Annotated[float, Option(min=0.5, max=1440, help="The length of a walk.")] = 15,
@@ -29,33 +29,12 @@ def simulate(
     ] = None,
 ) -> None:
     """Write data from a seeded, simulated ward."""
-    from mibes.learning.lookup import TASKS
-    from mibes.tasks.fall.simulation import simulate_trials, write_trials
-    from mibes.tasks.radio.simulation import walks as simulation
-    from mibes.tasks.radio.simulation.floor import WARD, WARD_WITH_EXIT
-    from mibes.tasks.vitals.simulation import write_stays
+    from mibes.learning.simulator import SimulationOptions, get_simulator
 
-    if walks * minutes > 30_000:
-        raise MibesError("A simulation may have up to 30,000 minutes over all its walks.")
-    match task.lower():
-        case "room" | "status" if paper_rows:
-            simulation.write_paper_log(out, seed, paper_rows, loss)
-        case "room" | "status" | "door" as name:
-            write = (
-                simulation.write_gateway_log if out.suffix.lower() == ".csv" else simulation.write_recording
-            )
-            write(
-                out,
-                simulation.simulate_walks(
-                    seed, walks, minutes, loss, WARD_WITH_EXIT if name == "door" else WARD
-                ),
-            )
-        case "fall":
-            write_trials(out, simulate_trials(seed, people or 20))
-        case "vitals":
-            write_stays(out, seed, people or 1000)
-        case _:
-            raise MibesError(f"There is no task {task!r}. Use one of: {', '.join(TASKS)}.")
+    simulator = get_simulator(task.lower())
+    if simulator is None:
+        raise MibesError(f"The task {task} has no simulator.")
+    simulator.write(out, SimulationOptions(seed, people, walks, minutes, loss, paper_rows))
     print(f"Wrote simulated data to {out}.")
 
 
@@ -83,24 +62,21 @@ def replay(
     baud: int = 115200,
 ) -> None:
     """Play data to a bridge, as a gateway would send it."""
+    from mibes.learning.simulator import ReplayOptions
     from mibes.readers.simulated import is_simulated
-    from mibes.readers.table_files import table_paths
     from mibes.site import load_site
-    from mibes_lab.replay.messages import motion_messages, publish, vitals_messages
-    from mibes_lab.replay.radio import open_port, play, windows_of
+    from mibes_lab.replay.messages import messages_of, publish
+    from mibes_lab.replay.ports import open_port
+    from mibes_lab.replay.radio import play, windows_of
 
     start_ms = moment_ms(start) if start else int(time.time()) * 1000
     if port is None:
-        if not data.is_dir() or table_paths(data, "packets", required=False):
+        if not data.is_dir() or any(data.glob("packets*")):
             raise MibesError(f"{data}: is played as radio, so it needs a --port.")
         loaded = load_site(site or Path())
         if is_simulated(data) and not loaded.file.simulated:
             raise MibesError("Simulated data belongs in a site that says `simulated = true`.")
-        messages = (
-            motion_messages(loaded, data, tag, only or (), start_ms)
-            if table_paths(data, "motion", required=False)
-            else vitals_messages(loaded, data, only or (), start_ms)
-        )
+        messages = messages_of(loaded, data, ReplayOptions(start_ms, tag, only or ()))
         lasting = f", over {messages[-1].due_s / speed:,.0f} s" if speed else ""
         print(f"Playing {len(messages):,} messages to {loaded.root}{lasting}.", flush=True)
         publish(loaded, messages, speed)
@@ -129,7 +105,7 @@ def residents(
     from mibes_cli.demo.preload import feed_simulated_history
     from mibes_cli.processes import stop_on_signals
     from mibes_lab.replay import live_ward
-    from mibes_lab.replay.radio import open_port
+    from mibes_lab.replay.ports import open_port
 
     loaded = load_site(site)
     if not loaded.file.simulated:

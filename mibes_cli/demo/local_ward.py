@@ -17,7 +17,7 @@ from mibes.site import Site
 from mibes_cli.demo.preload import feed_history
 from mibes_cli.processes import Child, Children, free_port, is_listening
 from mibes_cli.provisioning.new_site import init_site
-from mibes_lab.replay.radio import PseudoPort
+from mibes_lab.replay.ports import PseudoPort
 
 MARK = "# Written by `mibes demo`, which replaces this site each time it runs.\n"
 

@@ -12,7 +12,8 @@ from mibes.site import Site
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
 from mibes_cli.processes import Children
 from mibes_lab.replay.live_ward import floor_of
-from mibes_lab.replay.radio import Send, play
+from mibes_lab.replay.ports import Send
+from mibes_lab.replay.radio import play
 
 
 def feed_history(site: Site, recording: Recording, send: Send, children: Children) -> None:

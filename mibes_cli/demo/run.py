@@ -1,5 +1,6 @@
 """`mibes demo`: a whole ward and a real Flower federation on this machine."""
 
+import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -7,16 +8,12 @@ from typing import Any
 
 from gateway_bridge.console.logins import Logins
 from mibes.core.errors import MibesError
-from mibes.core.walks import Recording
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
 from mibes.learning.run_record import Run
-from mibes.learning.task import Dataset
+from mibes.learning.simulator import SimulationOptions, get_simulator
 from mibes.readers.recording import read_recording
-from mibes.tasks.door.dataset import as_dataset as door_dataset
-from mibes.tasks.fall import dataset as episodes
-from mibes.tasks.fall.simulation import simulate_trials
-from mibes.tasks.radio import tracks
+from mibes.tasks.radio.examples import as_dataset as radio_dataset
 from mibes.tasks.radio.simulation.floor import WARD_WITH_EXIT
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
 from mibes.training.export import export_model
@@ -31,27 +28,28 @@ from mibes_lab.train import baselines, score_release
 from server_app.releases import Releases
 
 RESIDENTS = 4
+EXTRA_TASKS = ("fall", "door")
 # What the simulated ward's site has besides rooms
 EXTRAS = {
-    "tasks": ["room", "fall", "door"],
+    "tasks": ["room", *EXTRA_TASKS],
     "doors": {door.name: door.model_dump(exclude={"name"}) | {"exit": True} for door in WARD_WITH_EXIT.doors},
     "tags": {str(tag): {"at_risk": tag == 1} for tag in range(1, RESIDENTS + 1)},
 }
 
 
-def extra_models(recording: Recording, seed: int) -> dict[str, bytes]:
+def extra_models(seed: int) -> dict[str, bytes]:
     """Short runs in one process, as two more over Flower's own would treble the demo's time."""
-    datasets: dict[str, Dataset[Any]] = {
-        "fall": episodes.as_dataset(simulate_trials(seed), simulated=True),
-        "door": door_dataset(recording),
-    }
     models = {}
-    for task, dataset in datasets.items():
-        plan = Plan(
-            task, dataset.layout, make_settings(task, get_task(task).quick), hold_out=(dataset.groups[-1],)
-        )
+    for name in EXTRA_TASKS:
+        task = get_task(name)
+        with tempfile.TemporaryDirectory() as folder:
+            if simulator := get_simulator(name):
+                simulator.write(Path(folder), SimulationOptions(seed))
+            dataset = task.read([Path(folder)])
+        settings = make_settings(name, task.study.quick)
+        plan = Plan(name, dataset.layout, settings, hold_out=(dataset.groups[-1],))
         state = run_in_process(dataset.nodes, plan, Run(plan={}, simulated=True))
-        models[task] = export_model(state.plan, state.weights, state.run)
+        models[name] = export_model(state.plan, state.weights, state.run)
     return models
 
 
@@ -62,7 +60,7 @@ def run_demo(folder: Path | None, out: Path, changes: Mapping[str, Any], *, stay
         if folder
         else as_recording(simulate_walks(settings.seed, floor=WARD_WITH_EXIT))
     )
-    dataset = tracks.as_dataset(recording)
+    dataset = radio_dataset(recording)
     if len(dataset.groups) < 2:
         raise MibesError(
             f"{folder}: has one labelled walk. The demo needs another, to hold back for testing."
@@ -73,7 +71,7 @@ def run_demo(folder: Path | None, out: Path, changes: Mapping[str, Any], *, stay
 
     with ExitStack() as stack:
         pool = stack.enter_context(worker_pool(1))
-        extras = None if folder else pool.submit(extra_models, recording, settings.seed)
+        extras = None if folder else pool.submit(extra_models, settings.seed)
         site, port, children = stack.enter_context(local_ward(recording, out, {} if folder else EXTRAS))
         if extras:
             for task, contents in extras.result().items():

@@ -5,7 +5,7 @@ import threading
 from functools import partial
 
 from mibes.core.errors import MibesError
-from mibes.learning.model_sync import publish_shelf
+from mibes.learning.model_sync import publish_models
 from mibes.site import Site
 from mibes_cli.bridge_watch import watch_bridge
 from mibes_cli.flower.control_api import Control
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 def run_server(site: Site, stopping: threading.Event) -> None:
     jobs = [partial(run_superlink, site, stopping), partial(watch_bridge, site, "The server", stopping)]
     if site.file.broker:
-        jobs.append(partial(publish_shelf, site, stopping))
+        jobs.append(partial(publish_models, site, stopping))
     run_together(jobs, stopping)
 
 

@@ -3,11 +3,15 @@
 import base64
 import hashlib
 import secrets
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from mibes.core.errors import MibesError
 from mibes.core.files import write_atomically
+from mibes.core.registry import working_entries
+from mibes.learning.live import get_live_task
 from mibes.site import Site
 
 ITERATIONS = 101  # Mosquitto's own number. These passwords are random, so guessing gains nothing from speed
@@ -26,21 +30,34 @@ def rights(site: Site) -> dict[str, Rights]:
         *topics("alarms/#", "tags/#", "doors/#", "bridge/#"),
         f"homeassistant/+/mibes_{site.file.name}/#",
     ]
-    simulator = topics("simulator/#", "motion/+") if site.file.simulated else []
+    tasks = [get_live_task(name) for name, entry in working_entries().items() if entry.live]
+    worn = topics(*(f"{live.subject}/+" for live in tasks if live.is_worn))
+    simulator = topics("simulator/#") + worn if site.file.simulated else []
     logins = {
         "server": Rights(topics("bridge/heartbeat"), topics("models/+", "runs/+")),
         "bridge": Rights(
-            topics("nodes/#", "models/+", "runs/+", "motion/+", "alarms/open", "bridge/#") + simulator,
+            topics("nodes/#", "models/+", "runs/+", "alarms/open", "bridge/#") + worn + simulator,
             topics("zones/#") + outputs + simulator,
         ),
         "viewer": Rights(outputs, []),
-        "wearables": Rights([], topics("motion/+")),
     }
     for node in site.layout.nodes:
         reads = topics(f"zones/{node}/#", "models/+", "bridge/heartbeat")
         logins[f"node-{node}"] = Rights(reads, topics(f"nodes/{node}/#"))
-        logins[f"monitor-{node}"] = Rights([], topics(f"zones/{node}/vitals"))
-    return logins
+
+    # Several tasks may share a sender.
+    senders: defaultdict[str, list[str]] = defaultdict(list)
+    for live in tasks:
+        if live.is_worn:
+            senders[live.sender] += topics(f"{live.subject}/+")
+        else:
+            for node in site.layout.nodes:
+                senders[f"{live.sender}-{node}"] += topics(f"zones/{node}/{live.subject}")
+    if taken := senders.keys() & logins.keys():
+        raise MibesError(
+            f"A task names its sender {min(taken)!r}, which is the login of one of the site's roles."
+        )
+    return logins | {login: Rights([], writes) for login, writes in senders.items()}
 
 
 def password_path(site: Site, login: str) -> Path:
@@ -57,10 +74,9 @@ def password(site: Site, login: str) -> str:
 def password_file(site: Site) -> str:
     lines = []
     for login in rights(site):
-        salt = hashlib.sha256(f"salt:{password(site, login)}".encode()).digest()[
-            :12
-        ]  # so that a kit stays the same
-        digest = hashlib.pbkdf2_hmac("sha512", password(site, login).encode(), salt, ITERATIONS)
+        secret = password(site, login).encode()
+        salt = hashlib.sha256(b"salt:" + secret).digest()[:12]  # not random, so that a kit stays the same
+        digest = hashlib.pbkdf2_hmac("sha512", secret, salt, ITERATIONS)
         lines.append(
             f"{login}:$7${ITERATIONS}${base64.b64encode(salt).decode()}${base64.b64encode(digest).decode()}\n"
         )
@@ -68,13 +84,10 @@ def password_file(site: Site) -> str:
 
 
 def access_file(site: Site) -> str:
-    return "\n".join(
-        "".join(
-            [
-                f"user {login}\n",
-                *(f"topic read {t}\n" for t in reads),
-                *(f"topic write {t}\n" for t in writes),
-            ]
-        )
-        for login, (reads, writes) in rights(site).items()
-    )
+    lines = []
+    for login, (reads, writes) in rights(site).items():
+        lines.append(f"user {login}")
+        lines += [f"topic read {topic}" for topic in reads]
+        lines += [f"topic write {topic}" for topic in writes]
+        lines.append("")
+    return "\n".join(lines)

@@ -69,7 +69,7 @@ def provision(site: Site, out: Path, *, renew: bool = False) -> list[Path]:
         raise MibesError(f"{site.root}: is a kit. Provision the site that it came from.")
     check_addresses(site.file.alarms)
     make_missing_keys(site, renew=renew)
-    kits, shared = kits_of(site), software()
+    kits, shared = kits_of(site), software(site)
     for name, kit in kits.items():
         contents = shared | {path: text.encode() for path, text in _configuration(site, name, kit).items()}
         contents |= {
@@ -120,10 +120,10 @@ def _site_file(site: Site, name: str, role: str) -> str:
         "anchors",
         "doors",
     }
-    if role == "node":
-        shared.add("vitals")
     keep = shared | ({"bridge", "console", "tags"} if role == "bridge" else set())
     file: dict[str, Any] = site.file.model_dump(mode="json", include=keep, exclude_none=True) | {"kit": role}
+    if role == "node":
+        file |= site.file.task_sections
     file["server"].setdefault("host", LOOPBACK)
     file["broker"] = {
         "host": site.file.bridge.broker_host or (role != "bridge" and site.file.bridge.host) or LOOPBACK,

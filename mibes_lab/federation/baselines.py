@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from client_app.main import holding, make_app
+from mibes.learning import splits
 from mibes.learning.examples import Examples
 from mibes.learning.lookup import get_task
 from mibes.learning.plan import Plan
@@ -59,7 +60,7 @@ def natural_shares(training: Examples, plan: Plan[Any]) -> dict[str, Examples]:
 
 def held_out_examples(dataset: Dataset[Any], plan: Plan[Any]) -> Examples:
     examples = get_task(plan.task).examples(dataset.whole, plan)
-    return examples.select(plan.held_out(examples))
+    return examples.select(splits.held_out(examples, plan.hold_out))
 
 
 def logits_of(state: State, examples: Examples) -> NDArray[np.float32]:

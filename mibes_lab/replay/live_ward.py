@@ -1,24 +1,26 @@
 """Tags played in real time, in the words of our own gateway, who press, fall or leave when the console says so."""
 
+import itertools
 import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from itertools import cycle
 from typing import Protocol
 
 import numpy as np
 
 from mibes.core.records import Window
 from mibes.core.walks import Walk
-from mibes.messaging.sqlite_link import open_link
+from mibes.learning.live import get_live_task
+from mibes.learning.simulator import SimulatedWearable, get_simulator
+from mibes.messaging.connect import open_link
+from mibes.messaging.link import Link, Message
 from mibes.site import Site
-from mibes.tasks.fall.motion import MotionMessage
-from mibes.tasks.fall.wrist import LYING_S, Wrist
 from mibes.tasks.radio.simulation.floor import WARD, WARD_WITH_EXIT, Floor
 from mibes.tasks.radio.simulation.residents import Resident
 from mibes.wire.gateway_row import format_row
 from mibes.wire.signatures import with_checksum
+from mibes_lab.replay.pacing import paced
 
 RESET_AFTER_S = 4  # as if someone had reset the tag. The alarm stays open all the same
 
@@ -33,10 +35,13 @@ class RecordedWearer:
     """Goes through one recorded walk again and again."""
 
     def __init__(self, walk: Walk) -> None:
-        self._windows, self._seq, self._alarm_s = cycle(walk.windows), 0, 0
+        self._windows = itertools.cycle(walk.windows)
+        self._seq = 0
+        self._alarm_s = 0
 
     def press(self, lasting_s: int) -> None:
-        self._seq, self._alarm_s = (self._seq + 1) % 256, lasting_s
+        self._seq = (self._seq + 1) % 256
+        self._alarm_s = lasting_s
 
     def window(self, end_ms: int) -> Window:
         self._alarm_s = max(self._alarm_s - 1, 0)
@@ -68,35 +73,58 @@ def device_row(window: Window) -> bytes:
 def play_live(
     site: Site, wearers: Mapping[int, Wearer], send: Callable[[bytes], object], stop: threading.Event
 ) -> None:
-    by_name = {str(tag).encode(): wearer for tag, wearer in wearers.items()}
-    wrists = {
-        wearer: Wrist(np.random.default_rng(wearer.tag))
-        for wearer in wearers.values()
-        if isinstance(wearer, Resident) and "fall" in site.watched
-    }
-    epoch_s = time.time()
-    started_s, second = time.monotonic(), 0
-    with open_link(site, [site.topics.of("simulator", deed) for deed in ("press", "fall", "leave")]) as link:
-        while not stop.wait(started_s + second - time.monotonic()):
-            second += 1
+    deeds = [site.topics.of("simulator", deed) for deed in ("press", "leave", *site.watched)]
+    with open_link(site, deeds) as link:
+        ward = _LiveWard(site, wearers, link)
+        for second in paced(itertools.count(1), lambda second: second - 1, speed=1):
+            if stop.is_set():
+                return
             while message := link.receive(0):
-                match site.topics.parts(message.topic)[1], by_name.get(message.payload):
-                    case "press", asked if asked:
-                        asked.press(RESET_AFTER_S + 1)
-                    case "leave", Resident() as resident:
-                        resident.leave()
-                    case "fall", Resident() as resident if resident in wrists:
-                        resident.halt(LYING_S)
-                        wrists[resident].fall()
-            for resident, wrist in wrists.items():
-                motion = MotionMessage.of(wrist.second(epoch_s + second - 2, walking=resident.is_walking))
-                link.publish(site.topics.of("motion", resident.tag), motion.model_dump_json().encode())
-            uptime_ms = second * 1000 % 2**32
-            lines = [
-                device_row(window) for wearer in wearers.values() if (window := wearer.window(uptime_ms))
-            ]
-            lines.append(with_checksum(f"#MG1,{uptime_ms},0,0"))
-            lines += [with_checksum(f"#MH1,{anchor.name},{second},0") for anchor in site.layout.anchors]
+                ward.obey(message)
+            ward.publish(second)
             with suppress(ConnectionRefusedError):  # a bridge on UDP may be restarting
-                send(b"".join(lines))
-            link.publish(site.topics.of("simulator", "tags"), b" ".join(by_name))
+                send(ward.serial_lines(second))
+
+
+class _LiveWard:
+    def __init__(self, site: Site, wearers: Mapping[int, Wearer], link: Link) -> None:
+        self._site = site
+        self._link = link
+        self._wearers = {str(tag).encode(): wearer for tag, wearer in wearers.items()}
+        self._began_s = time.time()
+        self._wearables: dict[tuple[str, Resident], SimulatedWearable] = {}  # by task and wearer
+        for task in site.watched:
+            simulator = get_simulator(task)
+            for wearer in wearers.values():
+                if (
+                    simulator
+                    and isinstance(wearer, Resident)
+                    and (wearable := simulator.wearable(wearer.tag))
+                ):
+                    self._wearables[task, wearer] = wearable
+
+    def obey(self, message: Message) -> None:
+        deed = self._site.topics.parts(message.topic)[1]
+        wearer = self._wearers.get(message.payload)
+        if wearer and deed == "press":
+            wearer.press(RESET_AFTER_S + 1)
+        elif isinstance(wearer, Resident) and deed == "leave":
+            wearer.leave()
+        elif isinstance(wearer, Resident) and (deed, wearer) in self._wearables:
+            wearer.halt(self._wearables[deed, wearer].begin_emergency())
+
+    def publish(self, second: int) -> None:
+        topics = self._site.topics
+        for (task, resident), wearable in self._wearables.items():
+            payload = wearable.second(self._began_s + second - 2, walking=resident.is_walking)
+            self._link.publish(topics.of(get_live_task(task).subject, resident.tag), payload)
+        self._link.publish(topics.of("simulator", "tags"), b" ".join(self._wearers))
+
+    def serial_lines(self, second: int) -> bytes:
+        uptime_ms = second * 1000 % 2**32
+        lines = [
+            device_row(window) for wearer in self._wearers.values() if (window := wearer.window(uptime_ms))
+        ]
+        lines.append(with_checksum(f"#MG1,{uptime_ms},0,0"))
+        lines += [with_checksum(f"#MH1,{anchor.name},{second},0") for anchor in self._site.layout.anchors]
+        return b"".join(lines)

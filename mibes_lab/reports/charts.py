@@ -14,7 +14,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
 from mibes.learning.run_record import Round
-from mibes_lab.reports.formatting import PERCENTAGES, heading
+from mibes.learning.scoring import Scoring
+from mibes_lab.reports.formatting import heading
 
 # Okabe and Ito's colours stay apart for colour-blind readers.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999", "#7b5800"]
@@ -46,7 +47,9 @@ def chart(width: float = 6.4, height: float = 3.2) -> Iterator[Chart]:
     drawing.svg = Markup(text.getvalue()[text.getvalue().index("<svg") :])
 
 
-def by_round(series: Mapping[str, Mapping[int, float]], metric: str, rule: float | None) -> Markup:
+def by_round(
+    series: Mapping[str, Mapping[int, float]], metric: str, rule: float | None, scoring: Scoring[Any]
+) -> Markup:
     with chart() as drawing:
         axes = drawing.axes
         for name, points in series.items():
@@ -55,7 +58,7 @@ def by_round(series: Mapping[str, Mapping[int, float]], metric: str, rule: float
             axes.axhline(rule, color=GREY, linestyle="--", label="rule")
         axes.set(xlabel="Round", ylabel=heading(metric))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        if metric in PERCENTAGES:
+        if metric in scoring.percentages:
             axes.yaxis.set_major_formatter(PercentFormatter(1))
     return drawing.svg
 

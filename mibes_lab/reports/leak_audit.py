@@ -9,7 +9,7 @@ from sklearn.metrics import matthews_corrcoef
 from sklearn.model_selection import GroupKFold, KFold
 from sklearn.tree import DecisionTreeClassifier
 
-from mibes.learning.task import Candidates
+from mibes.learning.study_hints import Candidates
 
 LEAK_MCC = 0.8
 FLATTERY_MCC = 0.3  # what a random split may gain over the honest ones before it is worth a warning
@@ -50,8 +50,10 @@ class ColumnAudit:
         return None
 
 
-def audit(candidates: Candidates) -> list[ColumnAudit]:
+def audit(candidates: Candidates | None) -> list[ColumnAudit]:
     """Empty when there are too few rows, or only one class, to tell anything."""
+    if candidates is None:
+        return []
     rows = np.arange(0, len(candidates.label), len(candidates.label) // MOST_ROWS + 1)
     label, group = candidates.label[rows], candidates.group[rows]
     if len(label) < FEWEST_ROWS or len(set(label.tolist())) < 2:

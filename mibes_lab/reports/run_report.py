@@ -9,6 +9,7 @@ from mibes.core.files import write_atomically
 from mibes.learning.lookup import get_task, plan_from_dict
 from mibes.learning.plan import Plan
 from mibes.learning.run_record import Run
+from mibes.learning.task import Task
 from mibes_lab.reports import charts
 from mibes_lab.reports.formatting import heading, render
 from mibes_lab.reports.leak_audit import ColumnAudit
@@ -20,6 +21,7 @@ NOTHING_SEVERE = "No zone has severe examples, so severity had no effect on the 
 class Findings:
     """What every report has."""
 
+    task: Task[Any, Any]
     methods: dict[str, dict[str, float]]
     audit: list[ColumnAudit] | None
 
@@ -57,6 +59,9 @@ class Result(Findings):
     presplit: bool = False
     data_notes: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        self.task = get_task(self.run.plan["task"])
+
     @classmethod
     def of_live_run(cls, run: Run) -> "Result":
         others = {name: scores for name, scores in (("rule", run.rule), ("in use", run.in_use)) if scores}
@@ -79,7 +84,7 @@ class Result(Findings):
             )
         else:
             notes.append(f"Scores are on the site's validation groups, about one {word} in five.")
-        metric = get_task(plan.task).compared
+        metric = get_task(plan.task).scoring.compared
         ours, rule = (self.methods.get(name, {}).get(metric) for name in ("federated", "rule"))
         if ours is not None and rule is not None and ours <= rule:
             notes.append(f"By {heading(metric)} the model is no better than the rule, so do not rely on it.")
@@ -108,9 +113,9 @@ class Result(Findings):
         task = get_task(plan.task)
         counted = [done for done in self.run.rounds if done.counted]
         by_round = {
-            done.number: done.metrics[task.headline]
+            done.number: done.metrics[task.scoring.headline]
             for done in self.run.rounds
-            if task.headline in done.metrics
+            if task.scoring.headline in done.metrics
         }
         page = render(
             "run.html",
@@ -120,7 +125,12 @@ class Result(Findings):
             classes=task.classes(plan),
             latest=counted[-1],
             by_round=by_round
-            and charts.by_round({"federated": by_round}, task.headline, self.run.rule.get(task.headline)),
+            and charts.by_round(
+                {"federated": by_round},
+                task.scoring.headline,
+                self.run.rule.get(task.scoring.headline),
+                task.scoring,
+            ),
             weights=charts.zone_weights(counted[-1]),
         )
         write_atomically(folder / "report.html", page.encode())

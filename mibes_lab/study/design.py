@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 from mibes.core.errors import MibesError
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.settings import Settings
+from mibes.learning.task import Lossy
 
 # The paper has no bounds, and none of what a task adds to it.
 PLAIN = {"bounds": False, "drift_correction": False, "balance": False, "momentum": 0.0}
@@ -71,8 +72,12 @@ class Design:
         for word, known in choices.items():
             if unknown := [name for name in given[word] if name not in known]:
                 raise MibesError(f"There is no {word} {unknown[0]!r}. Use one of: {', '.join(known)}.")
-        if not get_task(self.task).rare_events and (self.events_kept < 1 or "rare" in self.sections):
-            raise MibesError(f"{self.task} has no single events to make rare. This is for fall.")
+        if not get_task(self.task).study.rare_events and (self.events_kept < 1 or "rare" in self.sections):
+            raise MibesError(f"{self.task} has no single events to make rare.")
+        if not isinstance(get_task(self.task), Lossy) and (
+            self.packet_loss or "packet-loss" in self.sections
+        ):
+            raise MibesError(f"{self.task} has no packets to lose.")
         self.arm()
 
     @property
@@ -80,14 +85,14 @@ class Design:
         return 3 if self.quick else 10
 
     def arm(self, changes: Mapping[str, Any] = {}) -> Arm:
-        base = {**(get_task(self.task).quick if self.quick else {}), **self.changes}
+        base = {**(get_task(self.task).study.quick if self.quick else {}), **self.changes}
         settings = make_settings(self.task, {**base, **changes})
         return Arm(settings, self.split, self.partition, self.packet_loss, events_kept=self.events_kept)
 
     def arms(self) -> dict[str, dict[str, Arm]]:
         """By section and name. The shipped default and its baselines are always there."""
         ours, arm, task = self.arm(), self.arm, get_task(self.task)
-        networks = get_args(task.settings_type.model_fields["network"].annotation)
+        networks = get_args(task.settings_type.model_fields["network"].annotation) or ("mlp", "transformer")
         methods = {name: METHODS[name] for name in self.methods or METHODS}
         if self.sections and "comparison" not in self.sections:
             methods = {}
@@ -101,7 +106,7 @@ class Design:
             },
             "variants": {
                 "as shipped": ours,
-                **{name: arm(changes) for name, changes in task.variants.items()},
+                **{name: arm(changes) for name, changes in task.study.variants.items()},
             },
             "partitions": {name: replace(ours, partition=name) for name in PARTITIONS},
             "splits": {name: replace(ours, split=name) for name in SPLITS},
@@ -124,7 +129,9 @@ class Design:
                 for rate in ((0, 0.54) if self.quick else (0, 0.25, 0.54, 0.75))
             },
         }
-        if task.rare_events:
+        if not isinstance(task, Lossy):
+            del sections["packet-loss"]
+        if task.study.rare_events:
             compared = sections["comparison"]
             compared[NO_SEVERITY] = arm({"beta": 0.0})
             sections["rare"] = {

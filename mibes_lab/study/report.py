@@ -16,13 +16,13 @@ from mibes.core.cells import for_spreadsheet
 from mibes.core.files import write_atomically
 from mibes.learning.lookup import get_task
 from mibes_lab.reports import charts
-from mibes_lab.reports.formatting import figure, heading, render
+from mibes_lab.reports.formatting import heading, render
 from mibes_lab.reports.leak_audit import ColumnAudit
 from mibes_lab.reports.run_report import NOTHING_SEVERE, SIMULATED, Findings
 from mibes_lab.study.design import NO_SEVERITY, SECTIONS, Design
 from mibes_lab.study.folds import UNITS
 from mibes_lab.study.statistics import Contrast, Outcome
-from mibes_lab.study.trials import Setting
+from mibes_lab.study.trials import StudyData
 
 Table = list[dict[str, Any]]
 CURVE_POINTS = 300
@@ -33,7 +33,7 @@ class StudyResult(Findings):
     def __init__(
         self,
         design: Design,
-        base: Setting,
+        base: StudyData,
         sections: Mapping[str, Mapping[str, Outcome]],
         audit: list[ColumnAudit],
         provenance: Mapping[str, Any],
@@ -69,7 +69,7 @@ class StudyResult(Findings):
             )
         if design.events_kept < 1:
             notes.append(
-                f"Training and validation kept {design.events_kept:.0%} of the {self.task.rare_events}s."
+                f"Training and validation kept {design.events_kept:.0%} of the {self.task.study.rare_events}s."
             )
         notes += filter(None, [*self._base.dataset.notes, self.task.caveat])
         notes += [NOTHING_SEVERE] * (not self._base.examples.severe.any())
@@ -77,7 +77,7 @@ class StudyResult(Findings):
             if names := [name for name, contrast in self._contrasts.items() if contrast.words == words]:
                 relation = f"{words} of" if words == "within noise" else f"{words} than"
                 notes.append(
-                    f"By {heading(self.task.compared)}, federated is {relation}: {', '.join(names)}."
+                    f"By {heading(self.task.scoring.compared)}, federated is {relation}: {', '.join(names)}."
                 )
         return notes + [self._severity(name) for name, arms in self._sections.items() if NO_SEVERITY in arms]
 
@@ -86,11 +86,11 @@ class StudyResult(Findings):
         ours, plain = arms["federated"], arms[NO_SEVERITY]
         verdict = SEVERITY_WORDS.get(Contrast.between(ours, plain).words, "is not shown to help")
         figures = "; ".join(
-            f"{heading(metric).lower()} {figure(ours.metrics.get(metric), metric)} with it, "
-            f"and {figure(plain.metrics.get(metric), metric)} without"
-            for metric in (task.compared, task.recall)
+            f"{heading(metric).lower()} {task.scoring.show(ours.metrics.get(metric), metric)} with it, "
+            f"and {task.scoring.show(plain.metrics.get(metric), metric)} without"
+            for metric in (task.scoring.compared, task.scoring.recall)
         )
-        when = f" with one {task.rare_events} in ten kept" if section == "rare" else ""
+        when = f" with one {task.study.rare_events} in ten kept" if section == "rare" else ""
         return f"Severity weighting {verdict}{when}: {figures}."
 
     def tables(self) -> dict[str, Table]:
@@ -115,7 +115,7 @@ class StudyResult(Findings):
             if outcome.megabytes
         ]
         tables["folds"] = [
-            {"name": name, "fold": number, **self.task.metrics(tally, outcome.plan)}
+            {"name": name, "fold": number, **self.task.scoring.metrics(tally, outcome.plan)}
             for name, outcome in self.compared.items()
             for number, tally in enumerate(outcome.folds, start=1)
         ]
@@ -188,17 +188,23 @@ class StudyResult(Findings):
         drawn = {
             "roc": charts.curves(roc, "False positive rate", "True positive rate"),
             "precision": charts.curves(precision, "Recall", "Precision"),
-            "recall": charts.by_round(recalls, task.recall, self.methods["rule"].get(task.recall)),
+            "recall": charts.by_round(
+                recalls, task.scoring.recall, self.methods["rule"].get(task.scoring.recall), task.scoring
+            ),
             "spread": charts.spread(
-                {name: list(map(o.score, o.folds)) for name, o in self.compared.items()}, task.compared
+                {name: list(map(o.score, o.folds)) for name, o in self.compared.items()},
+                task.scoring.compared,
             ),
         }
         if betas := self._sections.get("beta"):
             values = {
-                float(beta): (o.metrics.get(task.compared, math.nan), o.interval) for beta, o in betas.items()
+                float(beta): (o.metrics.get(task.scoring.compared, math.nan), o.interval)
+                for beta, o in betas.items()
             }
             drawn["beta"] = charts.band(
-                [(beta, v, *(ends or (v, v))) for beta, (v, ends) in values.items()], "β", task.compared
+                [(beta, v, *(ends or (v, v))) for beta, (v, ends) in values.items()],
+                "β",
+                task.scoring.compared,
             )
         return drawn
 

@@ -1,17 +1,13 @@
 """Run a study's trials on every core, skipping those that are already on disk."""
 
 import logging
-import platform
 from collections.abc import Callable
 from concurrent.futures import as_completed
-from importlib import metadata
 from pathlib import Path
-
-import numpy as np
 
 from mibes.core.errors import MibesError
 from mibes.learning.lookup import get_task
-from mibes_lab.federation.provenance import code_digest, data_digest
+from mibes_lab.federation.result_cache import ResultCache
 from mibes_lab.federation.workers import cores, worker_pool
 from mibes_lab.reports.leak_audit import audit
 from mibes_lab.study.design import Design
@@ -20,8 +16,6 @@ from mibes_lab.study.statistics import Outcome
 from mibes_lab.study.trials import Trial, forget_data, run_trial, setting
 
 log = logging.getLogger(__name__)
-
-VERSIONED = ("mibes", "flwr", "torch", "numpy", "scipy", "scikit-learn")
 
 
 def run_study(
@@ -37,31 +31,31 @@ def run_study(
             f"A split by {design.split} leaves nothing to train on or to test. Try --split chronological."
         )
     settings = {arm: setting(design, arm) for arms in sections.values() for arm in arms.values()}
-    versions = {name: metadata.version(name) for name in VERSIONED} | {"python": platform.python_version()}
-    data_hash, code_hash = data_digest(design.paths), code_digest()
-    provenance = f"{design.task} {design.most_folds} {data_hash} {code_hash} {versions}"
+    cache = ResultCache(out / "trials", design.task, design.paths)
     trials = [
-        Trial(arm, fold, traced=arm in sections["comparison"].values())
-        for arm, held in settings.items()
-        for fold in range(len(held.folds) * (arm.kind != "rule"))
+        Trial(arm, fold, design.most_folds, traced=arm in sections["comparison"].values())
+        for arm, data in settings.items()
+        if arm.kind != "rule"  # the rule needs no training
+        for fold in range(len(data.folds))
     ]
-    paths = {trial: trial.path(out / "trials", provenance) for trial in trials}
-    waiting = sorted((trial for trial in trials if not paths[trial].exists()), key=Trial.cost, reverse=True)
+    waiting = sorted((trial for trial in trials if trial not in cache), key=Trial.cost, reverse=True)
     total = sum(trial.cost() for trial in trials)
-    on_progress(done := total - sum(trial.cost() for trial in waiting), total)
+    done = total - sum(trial.cost() for trial in waiting)
+    on_progress(done, total)
 
     with worker_pool(workers or cores()) as pool:
-        jobs = {pool.submit(run_trial, design, trial, paths[trial]): trial for trial in waiting}
+        jobs = {pool.submit(run_trial, design, trial, cache): trial for trial in waiting}
         columns = audit(task.candidates(base.dataset.whole, base.plan))
         for job in as_completed(jobs):
             job.result()
-            on_progress(done := done + jobs[job].cost(), total)
+            done += jobs[job].cost()
+            on_progress(done, total)
 
     log.info("The models are trained. Working out the statistics.")
     outcomes = {
         arm: Outcome(
             held,
-            [dict(np.load(paths[trial])) for trial in trials if trial.arm == arm] or [{}] * len(held.folds),
+            [cache.load(trial) for trial in trials if trial.arm == arm] or [{}] * len(held.folds),
         )
         for arm, held in settings.items()
         if held.folds
@@ -70,6 +64,8 @@ def run_study(
         title: {name: outcomes[arm] for name, arm in arms.items() if arm in outcomes}
         for title, arms in sections.items()
     }
-    result = StudyResult(design, base, scored, columns, {"versions": versions, "data_sha256": data_hash})
+    result = StudyResult(
+        design, base, scored, columns, {"versions": cache.versions, "data_sha256": cache.data_sha256}
+    )
     result.write(out)
     return result

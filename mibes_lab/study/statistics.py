@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from mibes.learning.lookup import get_task
-from mibes.learning.task import Tally, Verdicts
-from mibes_lab.study.trials import Setting
+from mibes.learning.scoring import Decisions, Tally
+from mibes_lab.study.trials import StudyData
 
 RESAMPLES = 1000
 MOST_UNITS = 200  # beyond this, units are resampled in bundles
@@ -21,7 +21,7 @@ SIGNIFICANT = 0.05
 
 
 class Outcome:
-    def __init__(self, setting: Setting, trials: Sequence[Mapping[str, NDArray[Any]]]) -> None:
+    def __init__(self, setting: StudyData, trials: Sequence[Mapping[str, NDArray[Any]]]) -> None:
         """A trial's arrays for each fold. The rule's are empty."""
         self.plan, self.task, self._trials = setting.plan, get_task(setting.plan.task), trials
         self._tests = [setting.examples.select(fold.test) for fold in setting.folds]
@@ -30,20 +30,20 @@ class Outcome:
         for fold, test, trial in zip(setting.folds, self._tests, trials, strict=True):
             bundles = np.unique(fold.units, return_inverse=True)[1] % (MOST_UNITS // len(trials))
             tallies = [
-                self.task.tally(test.select(rows), trial["logits"][rows], self.plan)
+                self.task.scoring.tally(test.select(rows), trial["logits"][rows], self.plan)
                 if trial
-                else self.task.rule_tally(test.select(rows), self.plan)
+                else self.task.scoring.tally(test.select(rows), None, self.plan)
                 for rows in (bundles == bundle for bundle in np.unique(bundles))
             ]
             units += tallies
             self.folds.append(np.sum(tallies, axis=0))
         self.units = np.array(units)
         self._resampled: dict[bytes, float] = {}
-        self.metrics = self.task.metrics(self.units.sum(axis=0), self.plan)
-        self.confusion = self.task.confusion(self.units.sum(axis=0), self.plan)
+        self.metrics = self.task.scoring.metrics(self.units.sum(axis=0), self.plan)
+        self.confusion = self.task.scoring.confusion(self.units.sum(axis=0), self.plan)
 
     def score(self, tally: Tally) -> float:
-        return self.task.metrics(tally, self.plan).get(self.task.compared, math.nan)
+        return self.task.scoring.metrics(tally, self.plan).get(self.task.scoring.compared, math.nan)
 
     def resampled(self, counts: NDArray[np.int64]) -> float:
         """Every bootstrap of a study draws the same counts, so each score is worked out once."""
@@ -56,13 +56,13 @@ class Outcome:
         return interval(len(self.units), self.resampled, self.plan.settings.seed)
 
     @cached_property
-    def verdicts(self) -> Verdicts:
+    def verdicts(self) -> Decisions:
         parts = [
-            self.task.verdicts(test, trial.get("logits"), self.plan)
+            self.task.scoring.decisions(test, trial.get("logits"), self.plan)
             for test, trial in zip(self._tests, self._trials, strict=True)
         ]
         truth, answer, scores = zip(*parts, strict=True)
-        return Verdicts(
+        return Decisions(
             np.concatenate(truth),
             np.concatenate(answer),
             None if scores[0] is None else np.concatenate(scores),
@@ -72,12 +72,13 @@ class Outcome:
     def recall_by_round(self) -> dict[int, float]:
         tallies = np.sum([trial.get("by_round", []) for trial in self._trials], axis=0)
         by_round = {
-            number: self.task.metrics(tally, self.plan) for number, tally in enumerate(tallies, start=1)
+            number: self.task.scoring.metrics(tally, self.plan)
+            for number, tally in enumerate(tallies, start=1)
         }
         return {
-            number: metrics[self.task.recall]
+            number: metrics[self.task.scoring.recall]
             for number, metrics in by_round.items()
-            if self.task.recall in metrics
+            if self.task.scoring.recall in metrics
         }
 
     @property
@@ -129,7 +130,7 @@ def paired(differences: NDArray[np.float64]) -> Paired:
     )
 
 
-def mcnemar_p(ours: Verdicts, theirs: Verdicts) -> float:
+def mcnemar_p(ours: Decisions, theirs: Decisions) -> float:
     """The exact test, on decisions that only one of the two got right."""
     right, also = ours.answer == ours.truth, theirs.answer == theirs.truth
     disputed = int((right != also).sum())

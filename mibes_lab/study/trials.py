@@ -1,7 +1,5 @@
-"""One arm on one fold. Its result is a file named after all that went into it, which is how a study resumes."""
+"""One arm on one fold."""
 
-import hashlib
-import io
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -11,19 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mibes.core.errors import MibesError
-from mibes.core.files import write_atomically
 from mibes.learning.examples import Examples
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
-from mibes.learning.task import Dataset
+from mibes.learning.task import Dataset, Lossy
 from mibes_lab.federation import baselines as methods
 from mibes_lab.federation.grid import Mishaps
+from mibes_lab.federation.result_cache import ResultCache
 from mibes_lab.study.design import Arm, Design
 from mibes_lab.study.folds import Fold, deal, folds, thinned
 from server_app.rounds import State
 
 
-class Setting(NamedTuple):
+class StudyData(NamedTuple):
     dataset: Dataset[Any]
     plan: Plan[Any]
     examples: Examples
@@ -32,10 +30,9 @@ class Setting(NamedTuple):
 
 @lru_cache(4)
 def _read(task: str, paths: tuple[Path, ...], packet_loss: float) -> tuple[Dataset[Any], Examples]:
-    dataset = get_task(task).read(paths, packet_loss)
-    return dataset, get_task(task).examples(
-        dataset.whole, Plan(task, dataset.layout, make_settings(task, {}))
-    )
+    reader = get_task(task)
+    dataset = reader.read_with_loss(paths, packet_loss) if isinstance(reader, Lossy) else reader.read(paths)
+    return dataset, reader.examples(dataset.whole, Plan(task, dataset.layout, make_settings(task, {})))
 
 
 @lru_cache(8)
@@ -46,11 +43,11 @@ def _folds(
     return folds(examples, split, dataset.layout, seed, most)
 
 
-def setting(design: Design, arm: Arm) -> Setting:
+def setting(design: Design, arm: Arm) -> StudyData:
     data = design.task, design.paths, arm.packet_loss
     dataset, examples = _read(*data)
     plan = Plan(design.task, dataset.layout, arm.settings, hold_out=())
-    return Setting(dataset, plan, examples, _folds(*data, arm.split, arm.settings.seed, design.most_folds))
+    return StudyData(dataset, plan, examples, _folds(*data, arm.split, arm.settings.seed, design.most_folds))
 
 
 def forget_data() -> None:
@@ -62,17 +59,15 @@ def forget_data() -> None:
 class Trial:
     arm: Arm
     fold: int
+    most_folds: int
     traced: bool  # scored after every round
-
-    def path(self, folder: Path, provenance: str) -> Path:
-        return folder / f"{hashlib.sha256(f'{provenance} {self!r}'.encode()).hexdigest()[:24]}.npz"
 
     def cost(self) -> float:
         """Roughly, for the order of work and the time remaining."""
         return 1.0 if self.arm.settings.network == "mlp" else 3.0
 
 
-def run_trial(design: Design, trial: Trial, path: Path) -> None:
+def run_trial(design: Design, trial: Trial, cache: ResultCache) -> None:
     task, arm = get_task(design.task), trial.arm
     _, plan, examples, all_folds = setting(design, arm)
     held = all_folds[trial.fold].test
@@ -93,7 +88,7 @@ def run_trial(design: Design, trial: Trial, path: Path) -> None:
 
         def trace(state: State) -> None:
             if trial.traced:
-                by_round.append(task.tally(test, methods.logits_of(state, test), state.plan))
+                by_round.append(task.scoring.tally(test, methods.logits_of(state, test), state.plan))
 
         mishaps = Mishaps(
             arm.dropout, arm.update_loss, np.random.default_rng([plan.settings.seed, trial.fold])
@@ -110,6 +105,4 @@ def run_trial(design: Design, trial: Trial, path: Path) -> None:
             "by_round": np.array(by_round),
             "traffic": traffic,
         }
-    contents = io.BytesIO()
-    np.savez(contents, allow_pickle=False, **arrays)
-    write_atomically(path, contents.getvalue())
+    cache.save(trial, arrays)

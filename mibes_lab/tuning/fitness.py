@@ -12,11 +12,12 @@ from mibes.core.errors import MibesError
 from mibes.learning.examples import Examples
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
+from mibes.learning.task import Calibrated
 from mibes_lab.federation.baselines import Shares, logits_of, natural_shares, run_on_shares
 from mibes_lab.train import held_back
 
 
-class Ground(NamedTuple):
+class TuningData(NamedTuple):
     plan: Plan[Any]
     shares: Shares
     validation: Examples
@@ -24,7 +25,7 @@ class Ground(NamedTuple):
 
 
 @lru_cache(1)
-def ground(task_name: str, paths: tuple[Path, ...], hold_out: tuple[str, ...]) -> Ground:
+def ground(task_name: str, paths: tuple[Path, ...], hold_out: tuple[str, ...]) -> TuningData:
     """The test groups are those that `train` would hold back. A task with no validation part of its own
     gives up the last fifth of the others."""
     task = get_task(task_name)
@@ -38,7 +39,7 @@ def ground(task_name: str, paths: tuple[Path, ...], hold_out: tuple[str, ...]) -
     examples = task.examples(dataset.whole, plan)
     parts = task.divide(examples, plan)
     validation, usable = parts.validation, parts.usable
-    if not task.calibration_size(plan):
+    if not isinstance(task, Calibrated):
         others = [group for group in dataset.groups if group not in (plan.hold_out or ())]
         validation = np.isin(examples.group, others[-max(1, round(len(others) / 5)) :])
         usable = usable & ~validation
@@ -46,7 +47,7 @@ def ground(task_name: str, paths: tuple[Path, ...], hold_out: tuple[str, ...]) -
         raise MibesError(
             f"Tuning needs more {task.group_word}s: some to train on, some to validate on, and some to test."
         )
-    return Ground(
+    return TuningData(
         plan, natural_shares(examples.select(usable), plan), examples.select(validation), dataset.simulated
     )
 
@@ -61,4 +62,6 @@ def fitness(
         state = run_on_shares(lambda _: shares, plan)
     except MibesError:
         return None
-    return task.metrics(task.tally(validation, logits_of(state, validation), plan), plan).get(task.compared)
+    return task.scoring.metrics(task.scoring.tally(validation, logits_of(state, validation), plan), plan).get(
+        task.scoring.compared
+    )

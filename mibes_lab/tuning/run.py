@@ -1,6 +1,5 @@
 """Spend a budget of short runs on Red Deer search. Every score is saved, so the same command resumes."""
 
-import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import as_completed
@@ -15,7 +14,7 @@ from mibes.core.errors import MibesError
 from mibes.core.files import write_atomically
 from mibes.learning.lookup import get_task, make_settings
 from mibes.readers.simulated import is_simulated
-from mibes_lab.federation.provenance import code_digest, data_digest
+from mibes_lab.federation.result_cache import ResultCache
 from mibes_lab.federation.workers import cores, worker_pool
 from mibes_lab.tuning.fitness import fitness
 from mibes_lab.tuning.red_deer import Batch, Costs, Herd, minimise
@@ -50,33 +49,38 @@ def tune(
 ) -> list[Tried]:
     """What suits a short run may not suit a long one, so the best few then meet the defaults at full length."""
     task, start = get_task(tuning.task), make_settings(tuning.task, tuning.fixed)
-    space = {name: span for name, span in task.space.items() if name not in tuning.fixed}
+    space = {name: span for name, span in task.study.space.items() if name not in tuning.fixed}
     if not space:
         raise MibesError("Every setting that could be tuned has been fixed.")
-    provenance = [tuning.task, tuning.hold_out, data_digest(tuning.paths), code_digest()]
+    cache = ResultCache(out / "scores", tuning.task, tuning.paths)
     tried: list[Tried] = []
     total = tuning.budget + 1 + min(FINALISTS, tuning.budget - 1)
 
-    def path_of(settings: Mapping[str, Any]) -> Path:
-        key = json.dumps([*provenance, settings], sort_keys=True)
-        return out / "scores" / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
+    def key_of(settings: Mapping[str, Any]) -> str:
+        return json.dumps([tuning.hold_out, settings], sort_keys=True)
+
+    def score_of(settings: Mapping[str, Any]) -> float | None:
+        score = float(cache.load(key_of(settings))["score"])
+        return None if np.isnan(score) else score
 
     with worker_pool(workers or cores()) as pool:
 
         def costs(generation: int, phase: str, batch: Sequence[dict[str, Any]]) -> Costs:
             runs = [
-                {**({} if phase == FINAL else task.quick), **tuning.fixed, **settings} for settings in batch
+                {**({} if phase == FINAL else task.study.quick), **tuning.fixed, **settings}
+                for settings in batch
             ]
-            waiting = {path: settings for settings in runs if not (path := path_of(settings)).exists()}
+            waiting = {key_of(settings): settings for settings in runs if key_of(settings) not in cache}
             data = tuning.task, tuning.paths, tuning.hold_out
-            jobs = {pool.submit(fitness, *data, settings): path for path, settings in waiting.items()}
+            jobs = {pool.submit(fitness, *data, settings): key for key, settings in waiting.items()}
             done = len(tried) + len(batch) - len(jobs)
             if jobs:
                 on_progress(done, total)
             for job in as_completed(jobs):
-                write_atomically(jobs[job], json.dumps(job.result()).encode())
-                on_progress(done := done + 1, total)
-            scores = [json.loads(path_of(settings).read_bytes()) for settings in runs]
+                cache.save(jobs[job], {"score": np.array(job.result(), np.float64)})
+                done += 1
+                on_progress(done, total)
+            scores = [score_of(settings) for settings in runs]
             tried.extend(Tried(generation, phase, *pair) for pair in zip(batch, scores, strict=True))
             return np.array([FAILED_COST if score is None else -score for score in scores])
 
@@ -90,7 +94,7 @@ def tune(
         costs(0, "defaults", [start.model_dump(include=set(space))])
         if tried[0].score is None:
             raise MibesError(
-                f"A short run with the defaults gives no {task.compared} on the validation {task.group_word}s."
+                f"A short run with the defaults gives no {task.scoring.compared} on the validation {task.group_word}s."
             )
         minimise(costs_of, len(space), tuning.budget - 1, start.seed, Herd(tuning.herd))
         costs(0, FINAL, [run.settings for run in (tried[0], *_ranked(tried[1:])[:FINALISTS])])
@@ -111,7 +115,7 @@ def defaults_and_best(tried: Sequence[Tried]) -> tuple[Tried, Tried]:
 def _write(tuning: Tuning, tried: list[Tried], out: Path) -> None:
     data, metric = (
         "simulated" if any(map(is_simulated, tuning.paths)) else "recorded",
-        get_task(tuning.task).compared,
+        get_task(tuning.task).scoring.compared,
     )
     _, best = defaults_and_best(tried)
     heading = f"# From `mibes tune` on {data} data. Use it with `mibes train {tuning.task} --settings`.\n"

@@ -1,4 +1,4 @@
-// The bytes in examples.txt, which tests/test_wire.py checks too, and seeded fuzzing of every parser.
+// The bytes in examples.txt, which tests/bridge/test_wire.py checks too, and seeded fuzzing of every parser.
 #include <doctest/doctest.h>
 
 #include <fstream>

@@ -1,16 +1,11 @@
 // One alarm's card. It keeps its size and its buttons' places through every state.
-import { act, duration, make, toast } from "./page.js";
+import { act, duration, make, session, toast } from "./page.js";
 import { openRecord } from "./record.js";
 import { hold } from "./taps.js";
 
 const LONG_ROOM_NAME = 11; // characters. A longer name is set smaller, to leave room for the resident
-const KINDS = {
-  button: "Call for help",
-  fall: "Possible fall",
-  door: "Left by an exit",
-  vitals: "Urgent vital signs",
-  fault: "Fault",
-};
+const TITLES = { button: "Call for help", door: "Left by an exit", fault: "Fault" };
+const titleOf = ({ kind }) => TITLES[kind] ?? session.titles[kind] ?? "Alarm";
 const SOURCES = { model: "Room from the learned model", rule: "Room from the strongest signal" };
 
 export const where = (alarm) => alarm.room ?? alarm.zone ?? "Place unknown";
@@ -23,9 +18,9 @@ function heading(alarm) {
     case "closed":
       return alarm.closed_by ? `✓ closed by ${alarm.closed_by}` : "✓ no longer listed";
     case "escalated":
-      return `▲ ${KINDS[alarm.kind]} · unanswered`;
+      return `▲ ${titleOf(alarm)} · unanswered`;
     default:
-      return `▲ ${KINDS[alarm.kind]}`;
+      return `▲ ${titleOf(alarm)}`;
   }
 }
 

@@ -25,8 +25,7 @@ form.onsubmit = async (event) => {
 $("button[type=button]", form).onclick = () => closeSheet(sheet);
 
 export async function drawExtras() {
-  const watchesFalls = session.watched.includes("fall");
-  $("#report-fall").hidden = !watchesFalls;
+  $("#report-fall").hidden = !session.watched.includes("fall");
   const played = await ask("simulator");
   const row = (deed, words, tags) => {
     const button = ({ tag, name }) => make("button", { onclick: () => act(`simulator/${tag}/${deed}`) }, `${words}: ${name}`);
@@ -37,7 +36,7 @@ export async function drawExtras() {
     $("#simulator"),
     make("h3", {}, "Try it: these tags are being played by a program"),
     row("press", "Press", played),
-    watchesFalls && row("fall", "Fall", played),
+    played[0]?.emergencies.map((task) => row(task, task[0].toUpperCase() + task.slice(1), played)),
     row("leave", "Walk to the exit", played.filter((tag) => tag.can_leave)),
   );
 }

@@ -11,16 +11,17 @@ from mibes.core.walks import Recording
 from mibes.learning.examples import UNLABELLED, Examples
 from mibes.learning.task import Dataset
 from mibes.tasks.door import features
-from mibes.tasks.door import scoring as crossings
+from mibes.tasks.door.scoring import changes
 from mibes.tasks.radio import tracks
-from mibes.tasks.radio.tracks import PACKETS, Stretch
+from mibes.tasks.radio.examples import Stretch, walk_examples
+from mibes.tasks.radio.tracks import PACKETS
 
 SPREAD_CLIENTS = 3
 NEAR_S = 5  # an example this close to a crossing is severe
 DOOR = 3  # a source has a track's three planes, and then the door's position in the layout
 
 
-class Held(NamedTuple):
+class DoorWalk(NamedTuple):
     """A stretch, and whose it is."""
 
     stretch: Stretch
@@ -28,40 +29,37 @@ class Held(NamedTuple):
     only_doors_of: str | None = None
 
 
-def as_dataset(recording: Recording) -> Dataset[list[Held]]:
+def as_dataset(recording: Recording) -> Dataset[list[DoorWalk]]:
     """Each door's node is a client. Where that makes only one, the walks are dealt to several."""
-    layout, walks = recording.layout, [walk for walk in recording.walks if walk.labels]
-    stretches, clients = (
-        [Stretch.of_walk(walk) for walk in walks],
-        sorted(set(map(layout.node_of, layout.doors))),
-    )
+    layout = recording.layout
+    walks = [walk for walk in recording.walks if walk.labels]
+    stretches = [Stretch.of_walk(walk) for walk in walks]
+    clients = sorted(set(map(layout.node_of, layout.doors)))
     if len(clients) > 1:
-        whole = [Held(stretch) for stretch in stretches]
-        nodes = {node: [Held(stretch, only_doors_of=node) for stretch in stretches] for node in clients}
+        whole = [DoorWalk(stretch) for stretch in stretches]
+        nodes = {node: [DoorWalk(stretch, only_doors_of=node) for stretch in stretches] for node in clients}
     else:
         clients = [f"Client_{number + 1}" for number in range(min(SPREAD_CLIENTS, len(walks)))]
         anchors = tuple(anchor.model_copy(update={"node": clients[0]}) for anchor in layout.anchors)
         layout = Layout(anchors=anchors, rooms=layout.rooms, doors=layout.doors, bare_nodes=tuple(clients))
-        whole = [Held(stretch, clients[place % len(clients)]) for place, stretch in enumerate(stretches)]
+        whole = [DoorWalk(stretch, clients[place % len(clients)]) for place, stretch in enumerate(stretches)]
         nodes = {node: [held for held in whole if held.node == node] for node in clients}
     return Dataset(layout, whole, nodes, [walk.name for walk in walks], recording.simulated)
 
 
 def sides_of(stretch: Stretch, door: Door) -> NDArray[np.int64]:
-    return np.array([*(door.is_inside(label.room) for label in stretch.labels), UNLABELLED])[
-        stretch.covering()
-    ]
+    sides = [door.is_inside(label.room) for label in stretch.labels]
+    return np.array([*sides, UNLABELLED])[stretch.covering()]
 
 
 def door_examples(stretch: Stretch, door: Door, place: int, layout: Layout) -> Examples:
     """A door's node holds every second in which the door heard the tag, whichever zone the window belongs to."""
-    examples = tracks.walk_examples([replace(stretch, whole=True)], layout, lambda _: sides_of(stretch, door))
+    examples = walk_examples([replace(stretch, whole=True)], layout, lambda _: sides_of(stretch, door))
     track = features.sides(examples.source, door, layout)
     known = np.flatnonzero(examples.label != UNLABELLED)
-    crossed = np.isin(np.arange(len(examples)), known[crossings.changes(examples.label[known])])
-    heard = track[examples.index, PACKETS].any(axis=1) & features.judgeable(
-        tracks.history(track, examples.index, 1)
-    )
+    crossed = np.isin(np.arange(len(examples)), known[changes(examples.label[known])])
+    this_second = tracks.history(track, examples.index, 1)
+    heard = this_second[0, :, PACKETS].any(axis=1) & features.judgeable(this_second)
     return replace(
         examples,
         source=np.concatenate([track, np.full((len(track), 1, 2), place, np.float32)], axis=1),

@@ -1,21 +1,40 @@
 """What a door model sees of its two anchors, inside first: rolling statistics, or the paper's two series."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from mibes.core.layout import Door, Layout
-from mibes.tasks.radio.tracks import DEAD, PACKETS, RSSI, Track
+from mibes.tasks.door.settings import DoorPlan
+from mibes.tasks.radio.tracks import CENTRE_DBM, DEAD, HOLD_S, PACKETS, RSSI, SILENT_DBM, SPREAD_DB, Track
 
 LOOK_BACK_S = 24
 SPANS_S = (1, 2, 4, 8, 16, 24)
-SERIES_S, AVERAGE_S = 16, 3
-HOLD_S = 3
-CENTRE_DBM, SPREAD_DB, SILENT_DBM = -80.0, 15.0, -105.0
+SERIES_S = 16
+AVERAGE_S = 3
 STATISTICS = 3 * (3 * len(SPANS_S) - 2 + 3) + 2 * len(SPANS_S)
 
 
 def sides(track: Track, door: Door, layout: Layout) -> Track:
     return track[..., np.array([layout.column(door.inside_anchor), layout.column(door.outside_anchor)])]
+
+
+def count(plan: DoorPlan) -> int:
+    signals = STATISTICS if plan.settings.network == "mlp" else 2 * SERIES_S
+    return signals + len(plan.layout.doors) - 1
+
+
+def inputs(past: Track, doors: NDArray[Any], plan: DoorPlan) -> NDArray[np.float32]:
+    """`doors` gives each example's door. No two sound alike, so each but the first has a flag."""
+    signals = statistics(past) if plan.settings.network == "mlp" else series(past)
+    flags = doors[:, None] == np.arange(1, len(plan.layout.doors))
+    return np.hstack([signals, flags], dtype=np.float32)
+
+
+def inside_logits(outputs: NDArray[np.float32]) -> NDArray[np.float32]:
+    """From a network's two outputs, which are for outside and inside."""
+    return outputs[:, 1] - outputs[:, 0]
 
 
 def _trailing_means(past: Track, span_s: int) -> Track:
@@ -27,7 +46,8 @@ def _trailing_means(past: Track, span_s: int) -> Track:
             totals[:-back] += values[back:]
         return totals
 
-    heard, totals = summed(past[:, :, PACKETS]), summed(past[:, :, PACKETS] * past[:, :, RSSI])
+    heard = summed(past[:, :, PACKETS])
+    totals = summed(past[:, :, PACKETS] * past[:, :, RSSI])
     return np.asarray(np.divide(totals, heard, out=np.full_like(totals, SILENT_DBM), where=heard > 0))
 
 

@@ -1,77 +1,106 @@
-"""From each second's evidence to a steady side of the door, and how its changes are scored."""
+"""Score the side of a door second by second, and count the crossings that were found or invented."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mibes.learning.examples import UNLABELLED, Examples
-from mibes.learning.task import Tally
+from mibes.learning.scoring import Decisions, Logits, Scoring, Tally
+from mibes.tasks.door import features
+from mibes.tasks.door.decoding import Side
+from mibes.tasks.door.settings import DoorPlan, DoorSettings
+from mibes.tasks.radio import tracks
 
 WITHIN_S = 5
-
-
-class Side:
-    """Smooths the probability of being inside, and changes side only once it is past a half by `margin`."""
-
-    def __init__(self, smoothing: float, margin: float, inside: bool | None = None) -> None:
-        self._smoothing, self._margin = smoothing, margin
-        self._belief, self.inside = 0.5 if inside is None else float(inside), inside
-
-    def step(self, logit: float) -> None:
-        probability = (1 + math.tanh(logit / 2)) / 2
-        self._belief += self._smoothing * (probability - self._belief)
-        if abs(self._belief - 0.5) > self._margin:
-            self.inside = self._belief > 0.5
 
 
 class Counts(NamedTuple):
     """They follow the confusion matrix in a tally."""
 
-    crossings: float
-    found: float
-    false: float
-    lateness_s: (
-        float  # of those found, each counted from WITHIN_S before its crossing so that it is not negative
+    crossings: float = 0
+    found: float = 0
+    false: float = 0
+    lateness_s: float = (
+        0  # of those found, counted from WITHIN_S before each crossing so that it is not negative
     )
+
+
+class DoorScoring(Scoring[DoorSettings]):
+    rule_words = "the side whose anchor has the stronger smoothed signal"
+    compared = "crossing_f1"  # accuracy would hide flicker
+    recall = "crossings_found"
+    counts = ("crossings", "crossings_found")
+
+    def size(self, plan: DoorPlan) -> int:
+        return 4 + len(Counts._fields)
+
+    def tally(self, examples: Examples, logits: Logits | None, plan: DoorPlan) -> Tally:
+        return tally_of(examples, answers(examples, logits, plan))
+
+    def confusion(self, tally: Tally, plan: DoorPlan) -> NDArray[np.float64]:
+        return tally[:4].reshape(2, 2)
+
+    def metrics(self, tally: Tally, plan: DoorPlan) -> dict[str, float]:
+        seconds = float(tally[:4].sum())
+        counts = Counts(*tally[4:].tolist())
+        if not seconds:
+            return {}
+        scores = {
+            "accuracy": float(self.confusion(tally, plan).trace()) / seconds,
+            "crossings_found": counts.found,
+            "crossings": counts.crossings,
+            "false_per_hour": counts.false * 3600 / seconds,
+        }
+        if counts.found:
+            # A label is of the middle of its second and an answer comes at its end, which adds 1 s on average.
+            scores["delay_s"] = counts.lateness_s / counts.found - WITHIN_S + 1
+        if counts.crossings:
+            scores["crossing_f1"] = 2 * counts.found / (counts.crossings + counts.found + counts.false)
+        return scores
+
+    def decisions(self, examples: Examples, logits: Logits | None, plan: DoorPlan) -> Decisions:
+        is_known = examples.label != UNLABELLED
+        scores = None if logits is None else features.inside_logits(logits)[is_known]
+        return Decisions(examples.label[is_known], answers(examples, logits, plan)[is_known], scores)
+
+
+def answers(examples: Examples, logits: Logits | None, plan: DoorPlan) -> NDArray[np.int64]:
+    """A side for each second: 1 is inside. Until there is a clear one, it is outside."""
+    past = tracks.history(examples.source, examples.index, tracks.HOLD_S)
+    evidence = (features.rule_logits(past) if logits is None else features.inside_logits(logits)).tolist()
+    is_judgeable = features.judgeable(past).tolist()
+    inside = np.zeros(len(examples), np.int64)
+    for run in examples.runs():
+        side = Side(None if logits is None else plan.settings)
+        for row in range(run.start, run.stop):
+            if is_judgeable[row]:
+                side.step(evidence[row])
+            inside[row] = bool(side.inside)
+    return inside
 
 
 def changes(sides: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.flatnonzero(np.diff(sides)) + 1
 
 
-def tally(examples: Examples, answers: NDArray[np.int64]) -> Tally:
+def tally_of(examples: Examples, answered: NDArray[np.int64]) -> Tally:
     """A crossing is found by one change the right way within 5 s. Every other change is false."""
-    known = examples.label != UNLABELLED
+    is_known = examples.label != UNLABELLED
     counts = np.zeros(len(Counts._fields))
     for run in examples.runs():
-        seconds = np.flatnonzero(known[run])
-        truth, answer = examples.label[run][seconds], answers[run][seconds]
+        seconds = np.flatnonzero(is_known[run])
+        truth = examples.label[run][seconds]
+        answer = answered[run][seconds]
         unclaimed = changes(answer).tolist()
         for crossing in changes(truth):
-            lags = {at: seconds[at] - seconds[crossing] for at in unclaimed if answer[at] == truth[crossing]}
-            nearest = min(lags, key=lambda at: abs(lags[at]), default=None)
-            if nearest is not None and abs(lags[nearest]) <= WITHIN_S:
+            lags_s = {
+                at: seconds[at] - seconds[crossing] for at in unclaimed if answer[at] == truth[crossing]
+            }
+            nearest = min(lags_s, key=lambda at: abs(lags_s[at]), default=None)
+            if nearest is not None and abs(lags_s[nearest]) <= WITHIN_S:
                 unclaimed.remove(nearest)
-                counts += Counts(0, 1, 0, lags[nearest] + WITHIN_S)
-        counts += Counts(len(changes(truth)), 0, len(unclaimed), 0)
-    return np.concatenate([np.bincount(2 * examples.label[known] + answers[known], minlength=4), counts])
-
-
-def metrics(tally: Tally) -> dict[str, float]:
-    seconds, counts = float(tally[:4].sum()), Counts(*tally[4:].tolist())
-    if not seconds:
-        return {}
-    scores = {
-        "accuracy": float(tally[0] + tally[3]) / seconds,
-        "crossings_found": counts.found,
-        "crossings": counts.crossings,
-        "false_per_hour": counts.false * 3600 / seconds,
-    }
-    if counts.found:
-        # A label is of the middle of its second and an answer comes at its end, which adds 1 s on average.
-        scores["delay_s"] = counts.lateness_s / counts.found - WITHIN_S + 1
-    if counts.crossings:
-        scores["crossing_f1"] = 2 * counts.found / (counts.crossings + counts.found + counts.false)
-    return scores
+                counts += Counts(found=1, lateness_s=lags_s[nearest] + WITHIN_S)
+        counts += Counts(crossings=len(changes(truth)), false=len(unclaimed))
+    confusion = np.bincount(2 * examples.label[is_known] + answered[is_known], minlength=4)
+    return np.concatenate([confusion, counts])

@@ -9,7 +9,7 @@ import numpy as np
 from mibes.core.errors import MibesError
 from mibes.core.layout import MAX_NODES, Layout
 from mibes.learning.examples import TRAINING, UNASSIGNED, UNLABELLED, VALIDATION, Examples
-from mibes.learning.plan import stable_hash
+from mibes.learning.splits import stable_hash
 from mibes.learning.task import Dataset
 from mibes.tasks.fall import impacts
 from mibes.tasks.fall.motion import Samples, Trial, TrialLabel, strength_g

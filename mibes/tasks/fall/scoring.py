@@ -1,12 +1,14 @@
 """Score a detector as it would run: any alarm within an episode counts."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mibes.learning.examples import Examples
-from mibes.learning.task import Tally
+from mibes.learning.plan import Plan
+from mibes.learning.scoring import Decisions, Logits, Scoring, Tally
 from mibes.tasks.fall import impacts
 from mibes.tasks.fall.dataset import LONG_S
 
@@ -16,6 +18,7 @@ SOFTNESS = 1.0  # in logits. A few validation people cannot place a threshold mo
 # A false alarm costs this many missed falls: in a share of staged trials, and in each hour of daily wear.
 FALSE_TRIAL_COST, FALSE_HOURLY_COST = 2.0, 0.02
 FEWEST_FALLS = 5
+RULE_G = 3.0
 
 
 class Counts(NamedTuple):
@@ -29,7 +32,57 @@ class Counts(NamedTuple):
     wear_hours: float
 
 
-def tally(examples: Examples, margins: NDArray[np.float32]) -> Tally:
+class FallScoring(Scoring[Any]):
+    rule_words = f'"fall" for any impact of {RULE_G:g} g or more'
+    headline = "balanced_accuracy"
+    compared = "balanced_accuracy"
+    recall = "sensitivity"
+    percentages = ("sensitivity", "specificity", "balanced_accuracy")
+    counts = ("falls",)
+
+    def size(self, plan: Plan[Any]) -> int:
+        return len(Counts._fields)
+
+    def tally(self, examples: Examples, logits: Logits | None, plan: Plan[Any]) -> Tally:
+        return tally_of(examples, _margins(examples, logits))
+
+    def confusion(self, tally: Tally, plan: Plan[Any]) -> NDArray[np.float64]:
+        return tally[:4].reshape(2, 2)
+
+    def metrics(self, tally: Tally, plan: Plan[Any]) -> dict[str, float]:
+        c = Counts(*tally.tolist())
+        ratios = {
+            "sensitivity": (c.caught, c.caught + c.missed),
+            "specificity": (c.quiet, c.quiet + c.disturbed),
+            "false_per_hour": (c.false_alarms, c.hours),
+            "wear_false_per_hour": (c.wear_false_alarms, c.wear_hours),
+        }
+        scores = {name: part / whole for name, (part, whole) in ratios.items() if whole}
+        if "sensitivity" in scores and "specificity" in scores:
+            scores["balanced_accuracy"] = (scores["sensitivity"] + scores["specificity"]) / 2
+            scores["falls"] = c.caught + c.missed
+        return scores
+
+    def decisions(self, examples: Examples, logits: Logits | None, plan: Plan[Any]) -> Decisions:
+        starts = [run.start for run in examples.runs()]
+        highest = np.maximum.reduceat(_margins(examples, logits), starts)
+        return Decisions(examples.label[starts], (highest >= 0).astype(np.int64), highest)
+
+    def merit(self, metrics: Mapping[str, float]) -> float | None:
+        """A site's verdicts are mostly on what the model in use raised, so any quieter model would look
+        more specific. Sensitivity therefore counts four times as much."""
+        if "balanced_accuracy" not in metrics or metrics["falls"] < FEWEST_FALLS:
+            return None
+        return (4 * metrics["sensitivity"] + metrics["specificity"]) / 5
+
+
+def _margins(examples: Examples, logits: Logits | None) -> NDArray[np.float32]:
+    if logits is None:
+        return np.asarray(examples.source["peak_g"][examples.index] - np.float32(RULE_G))
+    return logits[:, 0]
+
+
+def tally_of(examples: Examples, margins: NDArray[np.float32]) -> Tally:
     """`margins` are logits less the threshold."""
     rows, counts = (
         examples.source[["time_s", "peak_g", "length_s", "fall"]][examples.index],
@@ -45,23 +98,8 @@ def tally(examples: Examples, margins: NDArray[np.float32]) -> Tally:
     return counts
 
 
-def metrics(tally: Tally) -> dict[str, float]:
-    c = Counts(*tally.tolist())
-    ratios = {
-        "sensitivity": (c.caught, c.caught + c.missed),
-        "specificity": (c.quiet, c.quiet + c.disturbed),
-        "false_per_hour": (c.false_alarms, c.hours),
-        "wear_false_per_hour": (c.wear_false_alarms, c.wear_hours),
-    }
-    scores = {name: part / whole for name, (part, whole) in ratios.items() if whole}
-    if "sensitivity" in scores and "specificity" in scores:
-        scores["balanced_accuracy"] = (scores["sensitivity"] + scores["specificity"]) / 2
-        scores["falls"] = c.caught + c.missed
-    return scores
-
-
 def calibration_tally(examples: Examples, logits: NDArray[np.float32]) -> Tally:
-    return np.concatenate([tally(examples, logits - level) for level in LEVELS.astype(np.float32)])
+    return np.concatenate([tally_of(examples, logits - level) for level in LEVELS.astype(np.float32)])
 
 
 def threshold(calibration: Tally) -> float:

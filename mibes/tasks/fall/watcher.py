@@ -1,35 +1,27 @@
-"""Watch the wrists in this zone. Clips are kept with or without a model, so that staff can label them."""
+"""Watch the wrists in a zone. Clips are kept with or without a model, so that staff can label them."""
 
-from collections.abc import Callable
+import numpy as np
 
-from mibes.core import cells
+from mibes.learning.live import Node, Watcher
+from mibes.learning.plan import EVERYWHERE
 from mibes.learning.released_model import Model
 from mibes.messaging.payloads import Advisory
-from mibes.site import Site
-from mibes.tasks.fall.live import Clip, Streams, is_fall
+from mibes.tasks.fall import features, impacts
 from mibes.tasks.fall.motion import MotionMessage, as_samples
-from mibes.zone_store.store import ZoneStore
+from mibes.tasks.fall.store import Clips
+from mibes.tasks.fall.streams import Clip, Streams
 
 
-class FallWatcher:
-    subject = "motion"
+class FallWatcher(Watcher):
+    def __init__(self, node: Node) -> None:
+        super().__init__(node)
+        self._clips = node.store.tables(Clips)
+        self._streams = Streams()
 
-    def __init__(
-        self,
-        site: Site,
-        store: ZoneStore,
-        tell: Callable[[str, bytes], None],
-        advise: Callable[[Advisory], None],
-    ) -> None:
-        self._clips, self._advise, self._streams = store.clips, advise, Streams()
-        self._model: Model | None = None
-
-    def use(self, model: Model | None) -> None:
-        self._model = model
-
-    def take(self, more: list[str], payload: bytes, now_s: float) -> None:
+    def take(self, tag: int | None, payload: bytes, now_s: float) -> None:
         samples = as_samples(MotionMessage.model_validate_json(payload).samples)
-        self._judge(self._streams.add(cells.tag(more[0], "tag"), samples, now_s))
+        if tag is not None:
+            self._judge(self._streams.add(tag, samples, now_s))
 
     def tick(self, now_s: float) -> None:
         self._judge(self._streams.tick(now_s))
@@ -37,7 +29,14 @@ class FallWatcher:
     def _judge(self, clips: list[Clip]) -> None:
         """All advisories go out before anything waits for the disk."""
         for clip in clips:
-            if self._model and is_fall(clip, self._model):
-                self._advise(Advisory(kind="fall", tag=clip.tag, time_ms=clip.time_ms))
+            if self.model and is_fall(clip, self.model):
+                self.node.advise(Advisory(kind="fall", tag=clip.tag, time_ms=clip.time_ms))
         for clip in clips:
             self._clips.add(*clip)
+
+
+def is_fall(clip: Clip, model: Model) -> bool:
+    logit = float(model.score(features.features(impacts.window(clip.samples)[None]))[0, 0])
+    if not np.isfinite(logit):
+        raise ValueError("the model's answer is not a number")
+    return logit >= (model.plan.thresholds[EVERYWHERE][0] if model.plan.thresholds else 0)

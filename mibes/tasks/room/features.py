@@ -5,12 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mibes.tasks.radio.tracks import DEAD, PACKETS, RSSI, Track
+from mibes.tasks.radio.tracks import CENTRE_DBM, DEAD, HOLD_S, PACKETS, RSSI, SILENT_DBM, SPREAD_DB, Track
 
-# Fixed scaling keeps a decibel the same size at every anchor, which standardising would not.
-CENTRE_DBM, SPREAD_DB = -80.0, 15.0
-SILENT_DBM = -105.0
-HOLD_S = 3  # shorter spans bridge a gap with the mean over this one
 DEEPEST_DB = 40.0  # below the strongest anchor
 
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from mibes.core.records import MAX_FOLLOWED_TAGS, Window
 from mibes.learning.released_model import Model
-from mibes.tasks.radio.tracks import LiveTrack, Track
+from mibes.learning.scoring import softmax
+from mibes.tasks.radio.tracks import LiveTracks, Track
 from mibes.tasks.room import features
-from mibes.tasks.room.decoding import Decoder, softmax
+from mibes.tasks.room.decoding import Decoder
 
 CLOSE_CALL = 0.35  # the runner-up is named when it has at least this share of the answer's probability
 
@@ -16,25 +17,17 @@ CLOSE_CALL = 0.35  # the runner-up is named when it has at least this share of t
 class RoomFollower:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self._look_back_s = features.look_back_s(model.plan.settings.spans_s)
-        self._tracks: dict[int, LiveTrack] = {}  # the longest silent first
+        self._tracks = LiveTracks(model.plan.layout, features.look_back_s(model.plan.settings.spans_s))
         self._decoders: dict[int, Decoder] = {}
 
     def answers(self, windows: Sequence[Window]) -> dict[int, tuple[str, str | None]]:
         """The room and any runner-up of each of these windows' tags."""
-        seconds = [(window.tag, past) for window in windows for past in self._extend(window)]
+        seconds = [(window.tag, past) for window in windows for past in self._tracks.add(window)]
+        if len(self._decoders) > MAX_FOLLOWED_TAGS:
+            self._decoders = {tag: decoder for tag, decoder in self._decoders.items() if tag in self._tracks}
         if seconds:
             self._decode(seconds)
         return {tag: self._answer(tag) for tag in {window.tag for window in windows} & self._decoders.keys()}
-
-    def _extend(self, window: Window) -> list[Track]:
-        track = self._tracks.pop(window.tag, None) or LiveTrack(self.model.plan.layout, self._look_back_s)
-        self._tracks[window.tag] = track
-        if len(self._tracks) > MAX_FOLLOWED_TAGS:
-            longest_silent = next(iter(self._tracks))
-            del self._tracks[longest_silent]
-            self._decoders.pop(longest_silent, None)
-        return track.add(window, hold_s=features.HOLD_S)
 
     def _decode(self, seconds: list[tuple[int, Track]]) -> None:
         settings = self.model.plan.settings

@@ -2,23 +2,32 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from types import MappingProxyType
 from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from mibes.core.layout import Layout
 from mibes.learning.examples import UNLABELLED, Examples
 from mibes.learning.plan import Plan
 from mibes.learning.settings import Settings
-from mibes.learning.task import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
+from mibes.learning.study_hints import Candidates, Range, StudyHints
+from mibes.learning.task import Dataset, Inputs, Lossy, Scorer, Task
 from mibes.readers.recording import read_recording, walks_for
 from mibes.tasks.radio import tracks
-from mibes.tasks.radio.tracks import Stretch
+from mibes.tasks.radio.examples import Stretch, as_dataset, labelled_stretches, walk_candidates, walk_examples
 from mibes.tasks.room import features
-from mibes.tasks.room.decoding import Decoder, StrongestSignal, softmax
+from mibes.tasks.room.scoring import RoomScoring, answers
 from mibes.zone_store.store import ZoneStore
+
+SHORTAGES = {
+    "no-labels": "has no labelled records; survey the ward, or import labels",
+    "seven-columns": (
+        "has only seven-column rows, which name one anchor each; telling rooms apart needs every anchor's "
+        "signal, so use the readings column or let the anchors report to the bridge"
+    ),
+}
 
 
 class RoomSettings(Settings):
@@ -45,18 +54,15 @@ class RoomSettings(Settings):
 RoomPlan = Plan[RoomSettings]
 
 
-class RoomTask(Task[RoomSettings, list[Stretch]]):
+class RoomTask(Lossy[list[Stretch]], Task[RoomSettings, list[Stretch]]):
     settings_type = RoomSettings
+    scoring = RoomScoring()
+    shortages = SHORTAGES
     group_word = "walk"
-    headline = "accuracy"
-    rule_words = "the room of the anchor with the strongest smoothed signal"
-    recall = "macro_recall"
-    quick = MappingProxyType({"rounds": 6, "steps": 80})
-    variants = MappingProxyType(
-        {"last second only": {"spans_s": (1,)}, "last 10 s only": {"spans_s": (1, 2, 4, 10)}}
-    )
-    space = MappingProxyType(
-        {
+    study = StudyHints(
+        quick={"rounds": 6, "steps": 80},
+        variants={"last second only": {"spans_s": (1,)}, "last 10 s only": {"spans_s": (1, 2, 4, 10)}},
+        space={
             "learning_rate": Range(3e-4, 1e-2, log=True),
             "proximal_mu": Range(1e-3, 0.1, log=True),
             "beta": Range(0, 1),
@@ -64,15 +70,15 @@ class RoomTask(Task[RoomSettings, list[Stretch]]):
             "most_loss": Range(0, 0.8),
             "smoothing": Range(0.3, 1),
             "margin": Range(0, 0.7),
-        }
+        },
     )
     predict_columns = ("walk", "time_s", "room")
 
-    def read(self, paths: Sequence[Path], packet_loss: float = 0.0) -> Dataset[list[Stretch]]:
-        return tracks.as_dataset(read_recording(paths, packet_loss=packet_loss))
+    def read_with_loss(self, paths: Sequence[Path], share: float) -> Dataset[list[Stretch]]:
+        return as_dataset(read_recording(paths, packet_loss=share))
 
     def load(self, store: ZoneStore) -> list[Stretch]:
-        return tracks.labelled_stretches(store.labels(), store.windows.between)
+        return labelled_stretches(store.labels(), store.windows.between)
 
     def examples(self, records: list[Stretch], plan: RoomPlan) -> Examples:
         rooms = {room.casefold(): place for place, room in enumerate(plan.layout.rooms)}
@@ -81,9 +87,9 @@ class RoomTask(Task[RoomSettings, list[Stretch]]):
             classes = [rooms.get(label.room.casefold(), UNLABELLED) for label in stretch.labels]
             return np.array([*classes, UNLABELLED])[stretch.covering()]
 
-        return tracks.walk_examples(records, plan.layout, classify)
+        return walk_examples(records, plan.layout, classify)
 
-    def shortage(self, records: list[Stretch]) -> Shortage:
+    def shortage(self, records: list[Stretch]) -> str:
         windows = [window for stretch in records for window, _ in stretch.windows]
         return "seven-columns" if windows and not any(window.readings for window in windows) else "no-labels"
 
@@ -100,81 +106,22 @@ class RoomTask(Task[RoomSettings, list[Stretch]]):
     def classes(self, plan: RoomPlan) -> Sequence[str]:
         return plan.layout.rooms
 
-    def answers(self, examples: Examples, logits: NDArray[np.float32], plan: RoomPlan) -> NDArray[np.int64]:
-        """A room for each second. Silence says nothing about the room, so the answer stays."""
-        probabilities = softmax(logits)
-        audible = features.audible(tracks.history(examples.source, examples.index, features.HOLD_S))
-        rooms = np.empty(len(examples), np.int64)
-        for run in examples.runs():
-            decoder = Decoder(
-                probabilities[run.start], smoothing=plan.settings.smoothing, margin=plan.settings.margin
-            )
-            for row in range(run.start, run.stop):
-                if audible[row]:
-                    decoder.step(probabilities[row])
-                rooms[row] = decoder.room
-        return rooms
+    def output_count(self, plan: RoomPlan) -> int:
+        return len(plan.layout.rooms)
 
-    def rule_answers(self, examples: Examples, plan: RoomPlan) -> NDArray[np.int64]:
-        homes = [plan.layout.rooms.index(anchor.room or "") for anchor in plan.layout.anchors]
-        rooms = np.empty(len(examples), np.int64)
-        for run in examples.runs():
-            rule = StrongestSignal(len(homes))
-            for row in range(run.start, run.stop):
-                rule.step(examples.source[examples.index[row]])
-                rooms[row] = homes[rule.anchor]
-        return rooms
-
-    def tally(self, examples: Examples, logits: NDArray[np.float32], plan: RoomPlan) -> Tally:
-        return _tally(examples, self.answers(examples, logits, plan), len(plan.layout.rooms))
-
-    def rule_tally(self, examples: Examples, plan: RoomPlan) -> Tally:
-        return _tally(examples, self.rule_answers(examples, plan), len(plan.layout.rooms))
-
-    def verdicts(self, examples: Examples, logits: NDArray[np.float32] | None, plan: RoomPlan) -> Verdicts:
-        known = examples.label != UNLABELLED
-        if logits is None:
-            return Verdicts(examples.label[known], self.rule_answers(examples, plan)[known])
-        return Verdicts(
-            examples.label[known], self.answers(examples, logits, plan)[known], softmax(logits)[known]
-        )
-
-    def tally_size(self, plan: RoomPlan) -> int:
-        return len(plan.layout.rooms) ** 2 + 2
-
-    def confusion(self, tally: Tally, plan: RoomPlan) -> NDArray[np.float64]:
-        return tally[:-2].reshape(len(plan.layout.rooms), -1)
-
-    def metrics(self, tally: Tally, plan: RoomPlan) -> dict[str, float]:
-        confusion = self.confusion(tally, plan)
-        seconds, by_room = float(confusion.sum()), confusion.sum(axis=1)
-        if not seconds:
-            return {}
-        return {
-            "accuracy": float(confusion.trace()) / seconds,
-            "macro_recall": float((confusion.diagonal()[by_room > 0] / by_room[by_room > 0]).mean()),
-            "changes_per_hour": float(tally[-2]) * 3600 / seconds,
-            "true_changes_per_hour": float(tally[-1]) * 3600 / seconds,
-        }
+    def misfit(self, trained: Layout, present: Layout) -> str | None:
+        has_the_same_anchors = trained.anchor_names == present.anchor_names
+        if has_the_same_anchors and set(trained.rooms) <= set(present.rooms):
+            return None
+        return "it was made for other anchors or rooms"
 
     def candidates(self, records: list[Stretch], plan: RoomPlan) -> Candidates:
-        return tracks.walk_candidates(records, self.examples(records, plan), plan.layout)
+        return walk_candidates(records, self.examples(records, plan), plan.layout)
 
     def predict(self, paths: Sequence[Path], plan: RoomPlan, scorer: Scorer) -> Iterator[Sequence[object]]:
         for walk in walks_for(paths, plan.layout):
             stretch = Stretch.of_walk(walk)
             examples = self.examples([stretch], plan)
-            rooms = self.answers(examples, self.logits(examples, plan, scorer), plan)
+            rooms = answers(examples, self.logits(examples, plan, scorer), plan)
             for second, room in zip(stretch.seconds.tolist(), rooms.tolist(), strict=True):
                 yield walk.name, second, plan.layout.rooms[room]
-
-
-def _tally(examples: Examples, answers: NDArray[np.int64], rooms: int) -> Tally:
-    """The confusion matrix, then how often the answer and the truth changed between scored seconds."""
-    scored = examples.label != UNLABELLED
-    confusion = np.bincount(examples.label[scored] * rooms + answers[scored], minlength=rooms**2)
-    changes = [
-        sum(int(np.count_nonzero(np.diff(values[run][scored[run]]))) for run in examples.runs())
-        for values in (answers, examples.label)
-    ]
-    return np.concatenate([confusion, changes], dtype=np.float64)

@@ -1,1 +1,9 @@
-"""The paper's classifier of the button bit: kept for replication, and used by no alarm."""
+"""Whether a gateway's row is an emergency: the paper's own task."""
+
+from mibes.core.registry import TaskEntry
+
+ENTRY = TaskEntry(
+    task="mibes.tasks.status.task:StatusTask",
+    networks="mibes.tasks.status.networks:NETWORKS",
+    simulator="mibes.tasks.radio.simulation.simulator:WardSimulator",
+)

@@ -2,24 +2,22 @@
 
 from torch import nn
 
-from mibes.training.transformer import OneTokenEncoder
+from mibes.training.transformer import transformer
 
 
 def mlp(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(
-        *(nn.Linear(inputs, 256), nn.LayerNorm(256), nn.ReLU(), nn.Dropout(0.3)),
-        *(nn.Linear(256, 128), nn.LayerNorm(128), nn.ReLU(), nn.Dropout(0.3)),
-        *(nn.Linear(128, 64), nn.ReLU()),
+        nn.Linear(inputs, 256),
+        nn.LayerNorm(256),
+        nn.ReLU(),
+        nn.Dropout(0.3),
+        nn.Linear(256, 128),
+        nn.LayerNorm(128),
+        nn.ReLU(),
+        nn.Dropout(0.3),
+        nn.Linear(128, 64),
+        nn.ReLU(),
         nn.Linear(64, outputs),
-    )
-
-
-def transformer(inputs: int, outputs: int) -> nn.Module:
-    """The whole row is one token, so features do not attend to one another."""
-    return nn.Sequential(
-        *(nn.Linear(inputs, 64), nn.Dropout(0.1)),
-        *(OneTokenEncoder(64, 8, 256, 0.1, batch_first=True) for _ in range(3)),
-        *(nn.LayerNorm(64), nn.Linear(64, outputs)),
     )
 
 

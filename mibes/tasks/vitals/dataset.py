@@ -8,7 +8,7 @@ import numpy as np
 from mibes.core.errors import MibesError
 from mibes.core.layout import MAX_NODES, Layout
 from mibes.learning.examples import TRAINING, VALIDATION
-from mibes.learning.plan import standing_part
+from mibes.learning.splits import standing_part
 from mibes.learning.task import Dataset
 from mibes.readers.simulated import is_simulated
 from mibes.tasks.vitals.cohort import Cohort

@@ -1,16 +1,17 @@
 """The part of a zone's store that holds ICU stays: the latest value of each measure in each hour."""
 
-import sqlite3
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mibes.core.times import HOUR_MS
 from mibes.tasks.vitals.measures import MEASURES
+from mibes.zone_store.store import TaskTables
 
-HOUR_MS = 3_600_000
 HOUR = np.dtype([("value", "<f4", len(MEASURES)), ("into_ms", "<i4", len(MEASURES))])
+BLANK_HOUR = np.array([(np.nan, 0)], HOUR)
 FACTS = ("bed", "age", "male", "sepsis", "onset_ms", "discharged_ms")
 # A late message may fill in a fact, but cannot undo a newer one.
 NOTE_FACTS = """
@@ -41,16 +42,29 @@ def hour_of(time_ms: int) -> int:
     return -(-time_ms // HOUR_MS)
 
 
-class Patients:
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
+class Patients(TaskTables):
+    task = "vitals"
+    migrations = (
+        """
+        CREATE TABLE IF NOT EXISTS patients (
+            id TEXT PRIMARY KEY COLLATE NOCASE, age REAL, male INTEGER, bed TEXT, bed_ms INTEGER NOT NULL DEFAULT 0,
+            sepsis INTEGER, onset_ms INTEGER, outcome_ms INTEGER NOT NULL DEFAULT 0, heard_ms INTEGER NOT NULL,
+            latest_ms INTEGER NOT NULL DEFAULT 0, discharged_ms INTEGER NOT NULL DEFAULT 0, urgent_hour INTEGER
+        ) WITHOUT ROWID;
+        CREATE TABLE IF NOT EXISTS hours (
+            patient TEXT NOT NULL COLLATE NOCASE, hour INTEGER NOT NULL, body BLOB NOT NULL,
+            PRIMARY KEY (patient, hour)
+        ) WITHOUT ROWID
+        """,
+    )
 
     def add(
         self, patient: str, time_ms: int, values: Mapping[int, float], facts: Mapping[str, Any], now_ms: int
     ) -> None:
         """Values may come in any order, any number of times. `values` is by position in MEASURES."""
-        hour, key = hour_of(time_ms), {"id": patient, "time": time_ms, "now": now_ms}
-        with self._database as database:
+        hour = hour_of(time_ms)
+        key = {"id": patient, "time": time_ms, "now": now_ms}
+        with self.database as database:
             database.execute("INSERT OR IGNORE INTO patients (id, heard_ms) VALUES (:id, :now)", key)
             for statement in NOTE_FACTS.split(";"):
                 database.execute(statement, dict.fromkeys(FACTS) | dict(facts) | key)
@@ -59,57 +73,54 @@ class Patients:
             found = database.execute(
                 "SELECT body FROM hours WHERE patient = ? AND hour = ?", (patient, hour)
             ).fetchone()
-            row = np.frombuffer(found[0], HOUR).copy() if found else np.array([(np.nan, 0)], HOUR)
+            row = np.frombuffer(found[0], HOUR).copy() if found else BLANK_HOUR.copy()
             into_ms = time_ms - (hour - 1) * HOUR_MS
             for column, value in values.items():
                 if into_ms >= row["into_ms"][0, column]:
-                    row["value"][0, column], row["into_ms"][0, column] = value, into_ms
+                    row["value"][0, column] = value
+                    row["into_ms"][0, column] = into_ms
             database.execute("REPLACE INTO hours VALUES (?,?,?)", (patient, hour, row.tobytes()))
             database.execute("UPDATE patients SET latest_ms = max(latest_ms, :time) WHERE id = :id", key)
 
     def mark_urgent(self, patient: str, hour: int) -> None:
-        with self._database:
-            self._database.execute("UPDATE patients SET urgent_hour = ? WHERE id = ?", (hour, patient))
+        with self.database:
+            self.database.execute("UPDATE patients SET urgent_hour = ? WHERE id = ?", (hour, patient))
 
     def present(self, heard_since_ms: int) -> list[str]:
         query = "SELECT id FROM patients WHERE heard_ms >= ? AND latest_ms > discharged_ms"
-        return [patient for (patient,) in self._database.execute(query, (heard_since_ms,))]
+        return [patient for (patient,) in self.database.execute(query, (heard_since_ms,))]
 
     def stay(self, patient: str, last_h: int) -> Stay:
         """Of a patient who has any value. If the stay is longer than `last_h`, it starts with a blank hour."""
         query = """SELECT id, bed, age, male, sepsis, onset_ms, latest_ms, urgent_hour,
             (SELECT min(hour) FROM hours WHERE patient = id) FROM patients WHERE id = ?"""
-        name, bed, age, male, sepsis, onset_ms, *times, first = self._database.execute(
-            query, (patient,)
-        ).fetchone()
-        start = hour_of(times[0]) - last_h
+        found = self.database.execute(query, (patient,)).fetchone()
+        name, bed, age, male, sepsis, onset_ms, latest_ms, urgent_hour, first_hour = found
+        start = hour_of(latest_ms) - last_h
         query = "SELECT hour, body FROM hours WHERE patient = ? AND hour > ? ORDER BY hour"
-        blank = [(start, np.array([(np.nan, 0)], HOUR).tobytes())] * (first <= start)
-        hours, bodies = zip(*blank, *self._database.execute(query, (patient, start)), strict=True)
-        onset_hour = np.inf if sepsis == 0 else np.nan if onset_ms is None else hour_of(onset_ms)
-        known = [np.nan if fact is None else fact for fact in (age, male)]
-        return Stay._make(
-            (
-                name,
-                bed,
-                *known,
-                onset_hour,
-                *times,
-                np.array(hours),
-                np.frombuffer(b"".join(bodies), HOUR)["value"],
-            )
+        bodies = {start: BLANK_HOUR.tobytes()} if first_hour <= start else {}
+        bodies.update(self.database.execute(query, (patient, start)))
+        onset_hour = np.nan if onset_ms is None else hour_of(onset_ms)
+        return Stay(
+            patient=name,
+            bed=bed,
+            age=np.nan if age is None else age,
+            male=np.nan if male is None else male,
+            onset_hour=np.inf if sepsis == 0 else onset_hour,
+            latest_ms=latest_ms,
+            urgent_hour=urgent_hour,
+            hours=np.array(list(bodies)),
+            values=np.frombuffer(b"".join(bodies.values()), HOUR)["value"],
         )
 
     def labelled(self, last_h: int = 10_000) -> list[Stay]:
         query = "SELECT id FROM patients WHERE sepsis IS NOT NULL AND latest_ms ORDER BY id"
-        return [self.stay(patient, last_h) for (patient,) in self._database.execute(query).fetchall()]
+        return [self.stay(patient, last_h) for (patient,) in self.database.execute(query).fetchall()]
 
-    def expire(self, keep_days: float, now_ms: int) -> None:
+    def expire(self, keep_ms: float, now_ms: int) -> None:
         """Stays with no outcome go, once nothing has been heard of them for that long."""
         old = """SELECT id FROM patients
             WHERE sepsis IS NULL AND heard_ms < (SELECT min(max(heard_ms), ?) FROM patients) - ?"""
-        with self._database:
+        with self.database:
             for table, column in (("hours", "patient"), ("patients", "id")):
-                self._database.execute(
-                    f"DELETE FROM {table} WHERE {column} IN ({old})", (now_ms, keep_days * 86_400_000)
-                )
+                self.database.execute(f"DELETE FROM {table} WHERE {column} IN ({old})", (now_ms, keep_ms))

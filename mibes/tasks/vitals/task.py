@@ -3,29 +3,29 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from types import MappingProxyType
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from mibes.core.layout import Layout
 from mibes.learning.examples import UNLABELLED, Examples
 from mibes.learning.plan import EVERYWHERE, Plan, Thresholds
+from mibes.learning.scoring import Tally, probability
 from mibes.learning.settings import Settings
-from mibes.learning.task import Candidates, Dataset, Inputs, Range, Scorer, Shortage, Tally, Task, Verdicts
+from mibes.learning.study_hints import Candidates, Range, StudyHints
+from mibes.learning.task import Calibrated, Dataset, Inputs, Lossy, Scorer, Standardised, Task
 from mibes.tasks.vitals import features, scoring
 from mibes.tasks.vitals.cohort import Cohort, of_stays
 from mibes.tasks.vitals.dataset import cleaning_notes, read_dataset
 from mibes.tasks.vitals.files import gather
-from mibes.tasks.vitals.measures import VITALS, partial_news2
-from mibes.tasks.vitals.scoring import URGENT, WATCH
+from mibes.tasks.vitals.measures import VITALS
+from mibes.tasks.vitals.scoring import URGENT, WATCH, VitalsScoring
+from mibes.tasks.vitals.store import Patients
 from mibes.zone_store.store import ZoneStore
 
 log = logging.getLogger(__name__)
 
-NEWS2_THRESHOLDS = (3, 5)
 DESCRIBED_HOURS = 20_000  # enough of a node's for its moments
 TAUGHT_AFTER_H = 6  # later hours of a sepsis would teach the model to recognise its treatment
 
@@ -52,23 +52,22 @@ class VitalsSettings(Settings):
 VitalsPlan = Plan[VitalsSettings]
 
 
-class VitalsTask(Task[VitalsSettings, Cohort]):
+class VitalsTask(
+    Lossy[Cohort], Standardised[VitalsSettings], Calibrated[VitalsSettings], Task[VitalsSettings, Cohort]
+):
     settings_type = VitalsSettings
+    scoring = VitalsScoring()
+    shortages: ClassVar = {"no-outcomes": "has no patient whose outcome is known"}
     group_word = "patient"
-    headline = compared = "auroc"
-    recall = "sensitivity"
-    rule_words = "the partial NEWS2, which is urgent from 5 points"
     caveat = "This warns of sepsis, for research. Most of its alarms are false."
-    quick = MappingProxyType({"rounds": 4, "steps": 30})
-    variants = MappingProxyType(
-        {
+    study = StudyHints(
+        quick={"rounds": 4, "steps": 30},
+        variants={
             "plain CNN": {"network": "cnn"},
             "without labs": {"labs": False},
             "plain CNN, without labs": {"network": "cnn", "labs": False},
-        }
-    )
-    space = MappingProxyType(
-        {
+        },
+        space={
             "learning_rate": Range(3e-4, 1e-2, log=True),
             "proximal_mu": Range(2e-3, 0.2, log=True),
             "weight_decay": Range(0, 2),
@@ -77,22 +76,20 @@ class VitalsTask(Task[VitalsSettings, Cohort]):
             "hidden": Range(32, 256, log=True, whole=True),
             "dropout": Range(0, 0.6),
             "urgent_repeats": Range(4, 50, log=True, whole=True),
-        }
+        },
     )
     predict_columns = ("patient_id", "hour", "risk", "urgency")
 
-    def read(self, paths: Sequence[Path], packet_loss: float = 0.0) -> Dataset[Cohort]:
-        return read_dataset(paths, packet_loss)
+    def read_with_loss(self, paths: Sequence[Path], share: float) -> Dataset[Cohort]:
+        return read_dataset(paths, share)
 
     def load(self, store: ZoneStore) -> Cohort:
-        return of_stays(store.patients.labelled(), store.node)
+        return of_stays(store.tables(Patients).labelled(), store.node)
 
     def examples(self, records: Cohort, plan: VitalsPlan) -> Examples:
         """A site that the layout lacks has the node -1."""
-        index, nodes = (
-            records.places(),
-            {node.casefold(): place for place, node in enumerate(plan.layout.nodes)},
-        )
+        index = records.places()
+        nodes = {node.casefold(): place for place, node in enumerate(plan.layout.nodes)}
         to_onset_h = records.hours.rows["to_onset_h"][index]
         label = scoring.level_of(to_onset_h)
 
@@ -110,9 +107,6 @@ class VitalsTask(Task[VitalsSettings, Cohort]):
             part=hourly([patient.part for patient in records.patients], np.int8),
         )
 
-    def shortage(self, records: Cohort) -> Shortage:
-        return "no-outcomes"
-
     def standardised_count(self, plan: VitalsPlan) -> int:
         return features.context_count(labs=plan.settings.labs)
 
@@ -129,11 +123,9 @@ class VitalsTask(Task[VitalsSettings, Cohort]):
         if plan.scale is None:
             raise ValueError("vitals needs a scale before it can build inputs")
         settings = plan.settings
-        with_labs = (
-            np.ones(len(examples), bool)
-            if rng is None
-            else rng.random(len(examples)) >= settings.no_labs_share
-        )
+        with_labs = np.ones(len(examples), bool)
+        if rng is not None:
+            with_labs = rng.random(len(examples)) >= settings.no_labs_share
         raw = features.unscaled(examples.source, examples.index, with_labs if settings.labs else None)
         return features.scaled(raw, plan.scale, labs=settings.labs)
 
@@ -149,16 +141,15 @@ class VitalsTask(Task[VitalsSettings, Cohort]):
     def risk_logits(self, examples: Examples, plan: VitalsPlan, scorer: Scorer) -> NDArray[np.float32]:
         """Of being urgent. The repeats of training are taken out again, so that a risk is a probability."""
         shown = np.array([1, *[plan.settings.urgent_repeats] * 2]) * (plan.repeats or 1)
-        routine, watch, urgent = (self.outputs(examples, plan, scorer) - np.log(shown, dtype=np.float32)).T
+        routine, watch, urgent = (super().logits(examples, plan, scorer) - np.log(shown, dtype=np.float32)).T
         return np.asarray(urgent - np.logaddexp(routine, watch))
 
     def logits(self, examples: Examples, plan: VitalsPlan, scorer: Scorer) -> NDArray[np.float32]:
         """The risk's logit, and the level by the thresholds of the patient's site."""
         logits = self.risk_logits(examples, plan, scorer)
         pairs = np.array([thresholds_at(plan, node) for node in (*plan.layout.nodes, EVERYWHERE)])
-        return np.column_stack(
-            [logits, (risk_of(logits)[:, None] >= pairs[examples.node]).sum(axis=1)]
-        ).astype(np.float32)
+        levels = (probability(logits)[:, None] >= pairs[examples.node]).sum(axis=1)
+        return np.column_stack([logits, levels]).astype(np.float32)
 
     def calibration_size(self, plan: VitalsPlan) -> int:
         return scoring.CALIBRATION_ROWS * len(plan.layout.nodes) * scoring.BINS
@@ -171,37 +162,11 @@ class VitalsTask(Task[VitalsSettings, Cohort]):
     def thresholds(self, tally: Tally, plan: VitalsPlan) -> Thresholds:
         return scoring.thresholds(tally, plan.layout.nodes)
 
-    def tally(self, examples: Examples, logits: NDArray[np.float32], plan: VitalsPlan) -> Tally:
-        return scoring.tally(examples, logits[:, 0], logits[:, 1].astype(np.int64))
-
-    def rule_tally(self, examples: Examples, plan: VitalsPlan) -> Tally:
-        return self.tally(examples, _rule_logits(examples), plan)
-
-    def verdicts(self, examples: Examples, logits: NDArray[np.float32] | None, plan: VitalsPlan) -> Verdicts:
-        """Urgent against the rest."""
-        known = examples.label != UNLABELLED
-        scores, levels = (_rule_logits(examples) if logits is None else logits)[known].T
-        return Verdicts(examples.severe[known].astype(np.int64), (levels == URGENT).astype(np.int64), scores)
-
-    def tally_size(self, plan: VitalsPlan) -> int:
-        return scoring.TALLY_SIZE
-
-    def confusion(self, tally: Tally, plan: VitalsPlan) -> NDArray[np.float64]:
-        return tally[:9].reshape(3, 3)
-
-    def metrics(self, tally: Tally, plan: VitalsPlan) -> dict[str, float]:
-        return scoring.metrics(tally)
-
-    def suits(self, trained: Layout, present: Layout) -> bool:
-        return True
-
     def candidates(self, records: Cohort, plan: VitalsPlan) -> Candidates:
         examples = self.examples(records, plan)
         chosen = np.flatnonzero(examples.label != UNLABELLED)[:: len(examples) // 50_000 + 1]
-        rows, lengths = (
-            records.hours.rows[examples.index[chosen]],
-            np.repeat(records.lengths, records.lengths)[chosen],
-        )
+        rows = records.hours.rows[examples.index[chosen]]
+        lengths = np.repeat(records.lengths, records.lengths)[chosen]
         signals = {measure.name: rows["value"][:, column] for column, measure in enumerate(VITALS)}
         columns = {
             "hour": rows["hour"],
@@ -222,7 +187,7 @@ class VitalsTask(Task[VitalsSettings, Cohort]):
         for note in cleaning_notes(builder):
             log.warning("%s", note)
         logits, levels = self.logits(self.examples(cohort, plan), plan, scorer).T
-        risks = risk_of(logits)
+        risks = probability(logits)
         for patient, start, length in zip(cohort.patients, cohort.starts, cohort.lengths, strict=True):
             for row in range(start, start + length):
                 yield (
@@ -233,19 +198,7 @@ class VitalsTask(Task[VitalsSettings, Cohort]):
                 )
 
 
-def risk_of(logits: NDArray[np.float32]) -> NDArray[np.float64]:
-    return np.asarray((1 + np.tanh(logits.astype(np.float64) / 2)) / 2)
-
-
 def thresholds_at(plan: VitalsPlan, node: str) -> Sequence[float]:
     """The risks from which a patient is watch, and urgent."""
     chosen = {name.casefold(): pair for name, pair in (plan.thresholds or {}).items()}
     return chosen.get(node.casefold()) or chosen.get(EVERYWHERE) or scoring.USUAL_THRESHOLDS
-
-
-def _rule_logits(examples: Examples) -> NDArray[np.float32]:
-    """As `logits`. Any scale that keeps the points in order will do."""
-    points = partial_news2(examples.source.rows["value"][examples.index])
-    return np.column_stack([points / 2 - 6, (points[:, None] >= NEWS2_THRESHOLDS).sum(axis=1)]).astype(
-        np.float32
-    )

@@ -1,19 +1,16 @@
 """Walks through the simulated ward, as a recording or as a gateway would log them."""
 
-import csv
-import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
-from mibes.core.errors import MibesError
 from mibes.core.files import write_atomically
 from mibes.core.records import Label, Window
 from mibes.core.walks import Recording, Walk
 from mibes.readers.recording import DOORS
-from mibes.readers.simulated import is_simulated, mark_simulated
+from mibes.readers.simulated import mark_simulated, refuse_to_overwrite, write_table
 from mibes.tasks.radio.simulation.floor import WARD, Floor
 from mibes.tasks.radio.simulation.residents import ADVERTS_A_SECOND, DEFAULT_LOSS, Resident, Second
 from mibes.wire.gateway_row import COLUMNS, PAPER_COLUMNS, format_row
@@ -51,7 +48,7 @@ def _walk(name: str, seconds: list[Second]) -> Walk:
 
 
 def write_recording(folder: Path, walks: Walks) -> None:
-    claim(folder)
+    refuse_to_overwrite(folder)
     packets = (
         (name, f"{at + (advert + 0.5) / ADVERTS_A_SECOND:.1f}", second.tag, anchor, rssi_dbm, second.status)
         for name, seconds in walks.items()
@@ -107,20 +104,7 @@ def write_paper_log(path: Path, seed: int, rows: int, loss: float = DEFAULT_LOSS
     _write_log(path, PAPER_COLUMNS, windows[:rows])
 
 
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([header, *rows])
-    write_atomically(path, text.getvalue().encode())
-
-
 def _write_log(path: Path, header: Sequence[str], windows: list[Window]) -> None:
-    claim(path)
+    refuse_to_overwrite(path)
     write_atomically(path, "".join([",".join(header), "\n", *map(format_row, windows)]).encode())
     mark_simulated(path)
-
-
-def claim(path: Path) -> None:
-    """Real data is never written over."""
-    occupied = any(path.iterdir()) if path.is_dir() else path.exists() and path.stat().st_size > 0
-    if occupied and not is_simulated(path):
-        raise MibesError(f"{path}: already holds something that was not simulated. Choose another place.")

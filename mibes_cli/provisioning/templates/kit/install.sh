@@ -23,8 +23,8 @@ python3 -m venv {{ prefix }}/venv
 # The default build of torch brings several GB of CUDA. An empty TORCH_INDEX uses pip's own settings.
 index=${TORCH_INDEX-https://download.pytorch.org/whl/cpu}
 $pip install --quiet --constraint constraints.txt ${index:+--index-url "$index"} torch
-$pip install --quiet --force-reinstall --no-deps ./mibes-*.whl
-$pip install --quiet --constraint constraints.txt ./mibes-*.whl
+$pip install --quiet --force-reinstall --no-deps ./*.whl
+$pip install --quiet --constraint constraints.txt ./*.whl
 
 install -d -m 700 "$home" "$home/state"
 rm -rf "$home/systemd" "$home/secrets/nodes"

@@ -1,0 +1,48 @@
+"""Follow many tags past every door, with a released model or the rule, through the features that `predict` uses."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mibes.core.layout import Layout
+from mibes.core.records import Window
+from mibes.learning.released_model import Model
+from mibes.tasks.door import features
+from mibes.tasks.radio.tracks import LiveTracks, Track
+
+
+class DoorEvidence(NamedTuple):
+    door: str
+    tag: int
+    time_ms: int
+    inside_logit: float
+
+
+class DoorFollower:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._tracks = LiveTracks(layout, features.LOOK_BACK_S)
+
+    def seconds(self, windows: Sequence[Window]) -> list[tuple[Window, Track]]:
+        """The history at each second that these windows complete."""
+        return [(window, past) for window in windows if window.readings for past in self._tracks.add(window)]
+
+    def evidence(self, seconds: Sequence[tuple[Window, Track]], model: Model | None) -> list[DoorEvidence]:
+        if not seconds:
+            return []
+        pasts = np.stack([past for _, past in seconds], axis=1)
+        found = []
+        for door in self._layout.doors:
+            past = features.sides(pasts, door, self._layout)
+            logits = _model_logits(past, door.name, model) if model else features.rule_logits(past).tolist()
+            for row in np.flatnonzero(features.judgeable(past)).tolist():
+                window, _ = seconds[row]
+                found.append(DoorEvidence(door.name, window.tag, window.time_ms, logits[row]))
+        return found
+
+
+def _model_logits(past: Track, door: str, model: Model) -> list[float]:
+    place = [known.name.casefold() for known in model.plan.layout.doors].index(door.casefold())
+    logits = model.score(features.inputs(past, np.full(past.shape[1], place), model.plan))
+    return list(np.asarray_chkfinite(features.inside_logits(logits)).tolist())

@@ -1,0 +1,91 @@
+"""Real Flower processes: a SuperLink, SuperNodes, TLS and node keys."""
+
+import json
+import os
+import signal
+import subprocess
+import uuid
+
+import numpy as np
+import pytest
+from helpers import BIN, ROOT, cli, eventually, marked_processes
+from safetensors.numpy import load_file
+
+from mibes.learning.lookup import make_settings
+from mibes.learning.plan import Plan
+from mibes.learning.run_record import load_run
+from mibes.tasks.radio.examples import as_dataset as radio_dataset
+from mibes.tasks.radio.simulation.floor import WARD_WITH_EXIT
+from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
+from mibes_cli.processes import Child, free_port, is_listening
+from mibes_lab.federation.baselines import run_in_process
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    out, mark = tmp_path_factory.mktemp("demo"), uuid.uuid4().hex
+    done = cli("demo", "--rounds", 3, "--out", out, "--exit", env=os.environ | {"TEST_MARK": mark}, cwd=out)
+    return out, done.stdout, marked_processes(mark)
+
+
+def test_the_demo_shows_its_rounds_reports_and_leaves_nothing_running(demo):
+    out, printed, left = demo
+    methods = json.loads((out / "result.json").read_text())["methods"]
+    assert "Round  3/3: 3 nodes" in printed
+    assert methods["federated"]["accuracy"] > methods["rule"]["accuracy"] + 0.1
+    assert "No zone has severe examples" not in (out / "report.html").read_text()
+    assert left == []
+
+
+def test_live_and_in_process_runs_give_the_same_weights(demo):
+    dataset = radio_dataset(as_recording(simulate_walks(42, floor=WARD_WITH_EXIT)))
+    plan = Plan("room", dataset.layout, make_settings("room", {"rounds": 3}), hold_out=("walk-6",))
+    live = load_file(demo[0] / "checkpoints/round-003.safetensors")["weights"]
+    np.testing.assert_allclose(live, run_in_process(dataset.nodes, plan).weights, atol=1e-5, rtol=0)
+
+
+def test_live_weights_follow_severity_and_not_size_alone(demo):
+    examples, severe, weights = np.array(
+        [(n.examples, n.severe, n.weight) for n in load_run(demo[0]).rounds[-1].nodes.values()]
+    ).T
+    raw = 0.7 * severe / examples + 0.3 * examples / examples.sum()
+    assert weights == pytest.approx(raw / raw.sum())
+    assert np.abs(weights - examples / examples.sum()).max() > 0.05
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_demo_leaves_nothing_running(recording, tmp_path, ending):
+    mark = uuid.uuid4().hex
+    command = [BIN / "mibes", "demo", "--recording", recording, "--out", tmp_path]
+    with subprocess.Popen(command, env=os.environ | {"TEST_MARK": mark}) as process:
+        eventually(lambda: any("flwr-serverapp" in " ".join(line) for line in marked_processes(mark)), 120)
+        process.send_signal(ending)
+    assert process.returncode != 0
+    eventually(lambda: not marked_processes(mark), 2 if ending == signal.SIGINT else 30)
+
+
+def test_plain_flower_commands_work_and_a_failed_run_fails(ward, paper_log, tmp_path):
+    site, port = ward.site, ward.site.file.server.port
+    ward.start("server")
+    ward.start("bridge", "--serial", tmp_path / "tty")
+    cli("replay", paper_log, "--port", tmp_path / "tty", "--speed", 0)
+    eventually(lambda: is_listening(port), 60)
+    failed = cli("train", "room", "--site", ward.root, "--set", "join_timeout_s=1", ok=False)
+    assert "None of Zone_A, Zone_B, Zone_C connected" in failed.stderr
+
+    env = os.environ | {"FLWR_HOME": str(site.state / "flower"), "PATH": f"{BIN}:{os.environ['PATH']}"}
+    ward.children.append(
+        Child(
+            "flower-supernode",
+            *("--superlink", f"127.0.0.1:{port}", "--root-certificates", site.secrets / "ca.crt"),
+            *("--auth-supernode-private-key", site.secrets / "nodes/Zone_B.key", "--port", free_port()),
+            *("--node-config", f"store='{site.store('Zone_B')}'"),
+            env=env,
+        )
+    )
+    settings = "settings='epochs=1, quorum=0.3, join_timeout_s=8'"
+    config = f"site='{ward.root}' out='{tmp_path}' task='status' rounds=1 {settings}"
+    subprocess.run(["flwr", "run", ROOT, "--stream", "-c", config], env=env, check=True, timeout=300)
+    done = load_run(tmp_path)
+    assert (done.state, list(done.rounds[0].nodes)) == ("finished", ["Zone_B"])
+    assert done.rounds[0].nodes["Zone_B"].examples > 50
