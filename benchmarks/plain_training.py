@@ -1,4 +1,4 @@
-"""The paper's recipe as a plain PyTorch loop: the baseline for speed, and the tests' reference for the fast path."""
+"""The paper's recipe as a plain PyTorch loop: the baseline for speed, and the tests' reference."""
 
 from collections.abc import Iterable
 
@@ -6,6 +6,25 @@ import torch
 from torch.nn import functional
 
 from mibes.learning.settings import Settings
+from mibes.tasks.status.networks import NETWORKS
+
+
+class PlainEncoder(torch.nn.TransformerEncoderLayer):
+    """torch's own layer, given each row as a sequence of one token."""
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        return super().forward(rows.unsqueeze(1)).squeeze(1)
+
+
+def network(name: str) -> torch.nn.Module:
+    """From torch's own layers alone."""
+    layers = NETWORKS[name](10, 1)
+    for place, layer in enumerate(layers):
+        if isinstance(layer, torch.nn.TransformerEncoderLayer):
+            layers[place] = PlainEncoder(64, 8, 256, 0.1, batch_first=True)
+        elif isinstance(layer, torch.nn.Dropout):
+            layers[place] = torch.nn.Dropout(layer.p)
+    return layers
 
 
 def focal_loss(logits: torch.Tensor, labels: torch.Tensor, settings: Settings) -> torch.Tensor:

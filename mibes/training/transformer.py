@@ -3,9 +3,17 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mibes.training.dropout import Dropout
+
 
 class OneTokenEncoder(nn.TransformerEncoderLayer):
     """A post-norm encoder layer. One token attends only to itself, so its queries and keys are never worked out."""
+
+    def __init__(self, width: int, heads: int, hidden: int, dropout: float) -> None:
+        super().__init__(width, heads, hidden, dropout, batch_first=True)
+        self.dropout = Dropout(dropout)
+        self.dropout1 = Dropout(dropout)
+        self.dropout2 = Dropout(dropout)
 
     def forward(self, rows: Tensor) -> Tensor:  # type: ignore[override]
         rows = self.norm1(rows + self.dropout1(self._attend(rows)))
@@ -30,8 +38,8 @@ class OneTokenEncoder(nn.TransformerEncoderLayer):
 def transformer(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(
         nn.Linear(inputs, 64),
-        nn.Dropout(0.1),
-        *(OneTokenEncoder(64, 8, 256, 0.1, batch_first=True) for _ in range(3)),
+        Dropout(0.1),
+        *(OneTokenEncoder(64, 8, 256, 0.1) for _ in range(3)),
         nn.LayerNorm(64),
         nn.Linear(64, outputs),
     )

@@ -18,6 +18,7 @@ from mibes.learning.scaling import Scale
 from mibes.learning.settings import Settings
 from mibes.tasks.status.networks import NETWORKS
 from mibes.training import networks
+from mibes.training.dropout import Dropout
 from mibes.training.export import export_model
 from mibes.training.local_round import train_locally
 from mibes.training.losses import focal_loss
@@ -85,7 +86,7 @@ def test_a_local_round_equals_a_plain_pytorch_loop(name, changes, paper_log, rec
 
 
 def test_the_one_token_encoder_equals_torchs_own_layer():
-    ours = OneTokenEncoder(64, 8, 256, 0.0, batch_first=True).double()
+    ours = OneTokenEncoder(64, 8, 256, 0.0).double()
     theirs = torch.nn.TransformerEncoderLayer(64, 8, 256, 0.0, batch_first=True).double()
     theirs.load_state_dict(ours.state_dict())
     rows, slope = torch.randn(2, 20, 64).double()
@@ -102,6 +103,15 @@ def switch_dropout_off(module):
             layer.p = 0
         elif isinstance(layer, torch.nn.MultiheadAttention):
             layer.dropout = 0.0
+
+
+def test_dropout_drops_its_share_afresh_each_time_and_keeps_the_mean():
+    torch.manual_seed(0)
+    layer, ones = Dropout(0.3), torch.ones(64, 256)
+    first, second = layer(ones), layer(ones)
+    assert ((first == 0).float().mean(), first.mean()) == pytest.approx((0.3, 1), abs=0.02)
+    assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.09, abs=0.02)
+    assert torch.equal(layer.eval()(ones), ones)
 
 
 def with_batch_norm(inputs, outputs):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from mibes.tasks.door.features import SERIES_S
+from mibes.training.dropout import Dropout
 
 UNITS = 200
 
@@ -24,7 +25,7 @@ class Recurrent(nn.Module):
         self.layers = nn.ModuleList(
             kind(UNITS if place else 2, UNITS, batch_first=True) for place, kind in enumerate(kinds)
         )
-        self.dropout = nn.Dropout(0.2)
+        self.dropout = Dropout(0.2)
         self.linear = nn.Linear(UNITS + inputs - 2 * SERIES_S, outputs)
 
     def forward(self, rows: Tensor) -> Tensor:

@@ -2,11 +2,17 @@
 
 from torch import nn
 
+from mibes.training.dropout import Dropout
+
 
 def mlp(inputs: int, outputs: int, width: int) -> nn.Module:
     return nn.Sequential(
-        *(nn.Dropout(0.1), nn.Linear(inputs, width), nn.ReLU()),
-        *(nn.Dropout(0.2), nn.Linear(width, 64), nn.ReLU()),
+        Dropout(0.1),
+        nn.Linear(inputs, width),
+        nn.ReLU(),
+        Dropout(0.2),
+        nn.Linear(width, 64),
+        nn.ReLU(),
         nn.Linear(64, outputs),
     )
 

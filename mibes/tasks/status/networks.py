@@ -2,6 +2,7 @@
 
 from torch import nn
 
+from mibes.training.dropout import Dropout
 from mibes.training.transformer import transformer
 
 
@@ -10,11 +11,11 @@ def mlp(inputs: int, outputs: int) -> nn.Module:
         nn.Linear(inputs, 256),
         nn.LayerNorm(256),
         nn.ReLU(),
-        nn.Dropout(0.3),
+        Dropout(0.3),
         nn.Linear(256, 128),
         nn.LayerNorm(128),
         nn.ReLU(),
-        nn.Dropout(0.3),
+        Dropout(0.3),
         nn.Linear(128, 64),
         nn.ReLU(),
         nn.Linear(64, outputs),

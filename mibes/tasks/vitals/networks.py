@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mibes.tasks.vitals.features import HOURS, SERIES
+from mibes.training.dropout import Dropout
 
 STAGES = 3  # the hours are halved between them
 
@@ -58,10 +59,10 @@ class Urgency(nn.Module):
         self.encoder = encoder
         joined = width * HOURS // 2 ** (STAGES - 1) + inputs - SERIES * HOURS
         self.dense = nn.Sequential(
-            nn.Dropout(dropout),
+            Dropout(dropout),
             nn.Linear(joined, hidden),
             nn.ReLU(),
-            nn.Dropout(dropout),
+            Dropout(dropout),
             nn.Linear(hidden, outputs),
         )
 
