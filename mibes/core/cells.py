@@ -70,6 +70,12 @@ def name(text: str, column: str) -> str:
     return text
 
 
+def identifier(text: str, column: str) -> str:
+    """A name that may be a number, to which a spreadsheet or pandas may have added `.0`."""
+    digits = text.removesuffix(".0")
+    return name(digits if digits.isdigit() else text, column)
+
+
 def for_spreadsheet(cell: object) -> object:
     """A spreadsheet runs text that starts like a formula. A leading apostrophe keeps it text."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from mibes.core.cells import BLANKS, quoted
 from mibes.core.errors import MibesError, Rejected
 from mibes.readers.columns import Headings
-from mibes.readers.table_shape import HEARTBEATS, Shape, headed_shape, is_header
+from mibes.readers.table_shape import HEARTBEATS, NUMBER, Shape, headed_shape, is_header
 from mibes.readers.tables import Problem, Table, number_or_blank
 from mibes.wire.framing import MAX_LINE, split
 
 BLANK_SPELLINGS = sorted({*BLANKS, *map(str.upper, BLANKS), *map(str.title, BLANKS), "NaN"})
 DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+([eE][-+]?\d+)?")
-GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([.,]\d{3})+")
+SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)  # a row that a spreadsheet adds
 LARGE_EXPONENT = re.compile(r"\+(?:09|1\d)")
 ROUNDED = re.compile(r"\d([.,]\d{0,7})?e\+(09|1\d)", re.IGNORECASE)  # a Unix time, as a spreadsheet saves one
 
@@ -50,12 +51,14 @@ class _Chunk:
         shape = self._shape
         contents = self._text.encode()
         is_regular = _regular_lines(contents, shape, trust_quotes=trust_quotes)
+        last_line = self._text.rstrip().rpartition("\n")[2]
+        if SUMMARY.fullmatch(split(last_line[:MAX_LINE], shape.delimiter)[0]):
+            is_regular[self._text.rstrip().count("\n")] = False
         kept = np.arange(len(is_regular), dtype=np.int32)
         if not is_regular.all():
             contents, kept = self._without_other_lines(is_regular)
 
-        may_be_rounded = "+" in self._text and LARGE_EXPONENT.search(self._text) is not None
-        cells = None if may_be_rounded else _parse(contents, shape, len(kept), numbers=True)
+        cells = None if self._has_doubtful_spellings() else _parse(contents, shape, len(kept), numbers=True)
         has_text_for_numbers = cells is None
         cells = cells or _parse(contents, shape, len(kept), numbers=False) or {}
         units = {
@@ -76,6 +79,15 @@ class _Chunk:
             _mend_decimal_commas(table, shape)
             _texts_to_numbers(table, shape)
         return table
+
+    def _has_doubtful_spellings(self) -> bool:
+        """Whether pandas might read a number that only its text shows to be rounded, or grouped in thousands."""
+        may_be_rounded = "+" in self._text and LARGE_EXPONENT.search(self._text) is not None
+        if self._shape.delimiter != ";":
+            return may_be_rounded
+        some_cells = re.split("[;\n]", self._text[:MAX_LINE])
+        pointed = [cell for cell in some_cells if "." in cell and NUMBER.match(cell)]
+        return may_be_rounded or (bool(pointed) and all(map(GROUPED.fullmatch, pointed)))
 
     def _line(self, place: int) -> str:
         self._lines = self._lines or self._text.split("\n")
@@ -112,7 +124,9 @@ class _Chunk:
 
         # One cell alone is a note or noise, unless a header says that the others may be blank.
         fewest = min(2, sum(column.required for column in shape.columns)) if shape.header else 2
-        if filled < fewest or (shape.needs_numbers and not has_number) or "\0" in line:
+        if SUMMARY.fullmatch(cells[0]):
+            reason, cause = "noise", "a summary of the rows"
+        elif filled < fewest or (shape.needs_numbers and not has_number) or "\0" in line:
             reason, cause = "noise", "not a row"
         elif len(cells) < shape.least:
             reason, cause = "field_count", f"has {len(cells)} fields where {shape.least} are expected"
@@ -228,9 +242,11 @@ def _mend_decimal_commas(table: Table, shape: Shape) -> None:
     columns = {name: table.texts(name) for name in names}
     marked = [(name, text) for name in names for text in columns[name].values if "," in text or "." in text]
     commas = [(name, text) for name, text in marked if DECIMAL_COMMA.fullmatch(text)]
-    if not commas:
-        return
     doubtful = [(name, text) for name, text in marked if "." in text and GROUPED.fullmatch(text)]
+    # Where semicolons separate the cells, a point may be grouping even if no comma shows it.
+    is_only_grouped = shape.delimiter == ";" and len(doubtful) == len(marked)
+    if not commas and not is_only_grouped:
+        return
     if shape.delimiter != ";" and all(GROUPED.fullmatch(text) for _, text in commas):
         doubtful = commas
     if doubtful:

@@ -24,6 +24,7 @@ LEADING_NUMBER = re.compile(r"(\d\d?)[./-]\d")
 # dateutil reads `GMT+0100` as POSIX does, with its sign reversed. JavaScript adds the zone's name in brackets.
 NAME_BEFORE_OFFSET = re.compile(r"(?:GMT|UTC)\s*(?=[+-]\d)")
 NAME_AFTER_OFFSET = re.compile(r"(?<=[+-]\d{4}) \(.*\)$")
+SPREADSHEET_DAYS = (36_526, 73_051)  # the years 2000 to 2099
 CLOCK_STEP_S = 600  # a step back of this much is the clocks changing, and not rows a little out of order
 ADD_OFFSET = "Write it with its offset, such as 2026-01-31 14:05:00+01:00."
 
@@ -44,6 +45,7 @@ def read_times(table: Table, column: str, *, plain_unit_s: float = 1.0) -> Secon
     """
     unit_s = table.units[column].factor if column in table.units else plain_unit_s
     if table.cells[column].dtype != object:
+        _refuse_day_numbers(table, column, unit_s)
         return _from_numbers(table.cells[column], unit_s)
     texts = table.texts(column)
     numbers = np.array([_number(text) for text in texts.values])
@@ -71,6 +73,17 @@ def _number(text: str) -> float:
         return cells.number(text, "time")
     except Rejected:
         return np.nan
+
+
+def _refuse_day_numbers(table: Table, column: str, unit_s: float) -> None:
+    """A spreadsheet keeps a date as days since 1900, and may save it so. As seconds, its rows would have no gaps."""
+    values = table.cells[column]
+    if len(values) and ((values > SPREADSHEET_DAYS[0]) & (values < SPREADSHEET_DAYS[1])).all():
+        steps_s = unit_s * np.diff(np.unique(values))
+        if len(steps_s) and np.median(steps_s) < 2e-4:
+            raise table.fail(
+                0, f"{column} {values[0]:.5f} looks like a spreadsheet's day number. Format it as a date."
+            )
 
 
 def _from_numbers(values: NDArray[np.float64], unit_s: float) -> Seconds:

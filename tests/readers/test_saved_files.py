@@ -133,6 +133,10 @@ def test_an_alarm_with_an_impossible_strength_is_kept(tmp_path):
         pytest.param(
             text([[*"abcdefg"], *ROWS]), "log.csv:1: the header 'a,b.* does not name", id="unknown-header"
         ),
+        pytest.param(timed(lambda seconds: f"{25569 + seconds / 86400}"), "day number", id="day-numbers"),
+        pytest.param(
+            "time;user;zone;anchor;rssi;seq;status\n120.000;1;Z;A;-60;;0\n", "or thousands", id="grouped"
+        ),
         pytest.param(CLEAN + text([HEADER[::-1]]), "log.csv:5: this header differs", id="two-files-joined"),
     ],
 )

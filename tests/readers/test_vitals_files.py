@@ -100,6 +100,15 @@ def test_a_lab_result_is_carried_for_72_hours_whatever_other_labs_are_taken(tmp_
     assert column(cohort, "WBC")[71:74] == pytest.approx([9, 9, np.nan], nan_ok=True)
 
 
+def test_a_row_of_totals_is_no_patient_and_an_id_may_have_gained_a_point(tmp_path):
+    texts = {
+        "patients": "patient_id,onset_hour\n7.0,4\n",
+        "vitals": "patient_id,hour,hr\n7,1,80\n7,2,90\nTotal,3,170\n",
+    }
+    patients = gather([folder(tmp_path, **texts)]).cohort().patients
+    assert [(patient.name, patient.onset_hour) for patient in patients] == [("7", 4)]
+
+
 def test_a_site_is_one_node_however_its_accents_are_encoded(tmp_path):
     patients = "patient_id,site,onset_hour\na,H\u00f4pital,4\nb,Ho\u0302pital,\n"
     assert len(task.read([folder(tmp_path, patients=patients)]).nodes) == 1

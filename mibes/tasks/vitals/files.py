@@ -92,7 +92,7 @@ class _Folder:
 
     def _place(self, text: str, column: str) -> int:
         if text not in self._places:
-            self._places[text] = self._builder.place(cells.name(text, column))
+            self._places[text] = self._builder.place(cells.identifier(text, column))
             if self._places[text] < self._first_place:
                 raise Rejected("twice", f"patient {text!r} is also in other data. Give each patient once.")
         return self._places[text]

@@ -1,5 +1,6 @@
 """Read MIMIC-IV's `chartevents`, a chunk at a time. A patient is an ICU stay, and hours count from its start."""
 
+import logging
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,6 +17,8 @@ from mibes.readers.tables import Table
 from mibes.tasks.vitals.cohort_builder import CohortBuilder
 from mibes.tasks.vitals.columns import ONSET, PATIENT
 from mibes.tasks.vitals.measures import COLUMN
+
+log = logging.getLogger(__name__)
 
 FAHRENHEIT = 223761
 ITEMS = {
@@ -91,6 +94,7 @@ def read(paths: list[Path], builder: CohortBuilder) -> None:
     stays = _read_stays(paths[0].resolve().parent, builder)
 
     def known_stay(text: str, column: str) -> _Stay:
+        text = cells.identifier(text, column)
         if text not in stays:
             raise Rejected("bad_stay", f"{column} {cells.quoted(text)} is not in icustays")
         return stays[text]
@@ -117,13 +121,15 @@ def read_labels(paths: Sequence[Path], builder: CohortBuilder) -> None:
         for table in read_chunks(path, (PATIENT, ONSET), named=set()):
             onsets = np.nan_to_num(table.numbers(ONSET.name), nan=np.inf).tolist()
             for row, (name, onset) in enumerate(
-                zip(table.parse("patient_id", cells.name), onsets, strict=True)
+                zip(table.parse("patient_id", cells.identifier), onsets, strict=True)
             ):
                 first_onset, first_path = listed.setdefault(name.casefold(), (onset, path))
                 if onset != first_onset:
                     raise conflict(table, row, f"patient {name!r}", first_path)
                 if name in builder:
                     builder.patients[builder.place(name)].onset_hour = onset
+    if strangers := [name for name in listed if name not in builder]:
+        log.warning("The labels name %d stays that the data lacks, such as %r.", len(strangers), strangers[0])
 
 
 def _hours(text: str, column: str) -> float:
@@ -145,7 +151,7 @@ def _read_subjects(hosp: Path) -> dict[str, _Subject]:
         sexes = table.parse("gender", lambda text, _: {"M": 1.0, "F": 0.0}.get(text.upper(), np.nan))
         years = table.numbers("anchor_year") - table.numbers("anchor_age")
         for name, male, born in zip(
-            table.parse("subject_id", cells.name), sexes, years.tolist(), strict=True
+            table.parse("subject_id", cells.identifier), sexes, years.tolist(), strict=True
         ):
             subjects[name] = _Subject(male, born)
     return subjects
@@ -157,8 +163,8 @@ def _read_stays(icu: Path, builder: CohortBuilder) -> dict[str, _Stay]:
     stays = {}
     for table in _tables(icu, "icustays", STAYS):
         rows = zip(
-            table.parse("subject_id", cells.name),
-            table.parse("stay_id", cells.name),
+            table.parse("subject_id", cells.identifier),
+            table.parse("stay_id", cells.identifier),
             table.parse("first_careunit", lambda text, _: zone_word(text.rpartition("(")[2])),
             table.parse("intime", _hours),
             strict=True,
