@@ -1,6 +1,8 @@
 """A real bridge for a home of 12 anchors in 4 zones: from this checkout, or from the last release in its history."""
 
+import os
 import socket
+import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import tomli_w
-from common import released_code
+from common import mibes_command, released_code
 
 from mibes.site import Site
-from mibes_cli.processes import Child, Children, free_port, is_listening
+from mibes_cli.processes import Children, free_port, is_listening
 from mibes_cli.provisioning.new_site import init_site
 from mibes_lab.replay.ports import PseudoPort
 
@@ -28,16 +30,20 @@ class RunningBridge(NamedTuple):
 def running_bridge(
     *, released: bool, settings: Mapping[str, object] = {}, env: Mapping[str, str] = {}
 ) -> Iterator[RunningBridge]:
-    with tempfile.TemporaryDirectory() as name, PseudoPort() as port, Children() as children:
+    with tempfile.TemporaryDirectory() as name, PseudoPort() as port:
         folder = Path(name)
         site = init_site(folder / "site", tomli_w.dumps({**_home(), **settings}))
-        if released:
-            env = {**env, "PYTHONPATH": str(released_code(folder / "code"))}
-        options = ("--site", site.root, "--serial", port.path)
-        children.append(Child("mibes", "bridge", *options, log=folder / "log", env=env))
-        children.wait_until(lambda: is_listening(site.file.console.port), "the bridge to start")
-        port.wait_for_reader()
-        yield RunningBridge(site, port, children[0].pid)
+        command = mibes_command(released_code(folder / "code") if released else None)
+        with (folder / "log").open("wb") as log:
+            options = ["--site", site.root, "--serial", port.path]
+            bridge = subprocess.Popen([*command, "bridge", *options], stderr=log, env=os.environ | dict(env))
+        try:
+            Children().wait_until(lambda: is_listening(site.file.console.port), "the bridge to start")
+            port.wait_for_reader()
+            yield RunningBridge(site, port, bridge.pid)
+        finally:
+            bridge.kill()
+            bridge.wait()
 
 
 def _home() -> dict[str, object]:

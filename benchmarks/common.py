@@ -27,5 +27,11 @@ def released_code(folder: Path) -> Path:
     return folder
 
 
+def mibes_command(code: Path | None = None) -> list[str]:
+    """What runs `mibes`, from the installed code or from that folder."""
+    command = str(Path(sys.executable).with_name("mibes"))
+    return ["env", f"PYTHONPATH={code}", command] if code else [command]
+
+
 def finish() -> None:
     sys.exit(f"Missed: {'; '.join(missed)}" if missed else 0)

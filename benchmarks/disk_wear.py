@@ -7,11 +7,13 @@ Usage: python benchmarks/disk_wear.py [MINUTES]. The default, 12, includes a swe
 """
 
 import random
+import sqlite3
 import sys
 import time
+from contextlib import closing
 
 import psutil
-from bridges import ANCHORS, running_bridge
+from bridges import ANCHORS, RunningBridge, running_bridge
 from common import finish, target
 
 from mibes.core.records import Reading, Window, summarise
@@ -50,6 +52,16 @@ def live_second(second: int, rng: random.Random) -> bytes:
     return b"".join(lines)
 
 
+def bytes_written(bridge: RunningBridge, *, is_first: bool) -> int:
+    """SQLite copies its logs into its files only now and then, so that is done here, at both ends of the span."""
+    before = psutil.Process().io_counters().write_bytes
+    for path in bridge.site.state.rglob("*.db"):
+        with closing(sqlite3.connect(path)) as database:
+            database.execute("PRAGMA wal_checkpoint")
+    copied = 0 if is_first else psutil.Process().io_counters().write_bytes - before
+    return psutil.Process(bridge.pid).io_counters().write_bytes + copied
+
+
 if __name__ == "__main__":
     measured_s = round(60 * float(sys.argv[1])) if sys.argv[1:] else 720
     rng = random.Random(0)
@@ -68,9 +80,7 @@ if __name__ == "__main__":
         for second in range(SETTLING_S + measured_s + 1):
             time.sleep(max(began_s + second - time.monotonic(), 0))
             if second in (SETTLING_S, SETTLING_S + measured_s):
-                written.append(
-                    [psutil.Process(bridge.pid).io_counters().write_bytes for bridge in (old, new)]
-                )
+                written.append([bytes_written(bridge, is_first=not written) for bridge in (old, new)])
             rows = live_second(second, rng)
             for bridge in (old, new):
                 bridge.port.send(rows)

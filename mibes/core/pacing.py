@@ -4,6 +4,8 @@ import time
 
 QUIET_S = 1.5  # longer than the pause between two seconds of live rows
 EARLY_WRITES = 20
+KEPT_FOR_QUIET = 12  # of those
+FIRST_WRITES_S = 2.0
 
 
 class Every:
@@ -22,8 +24,8 @@ class Every:
 class WritePacer:
     """Says when routine changes should be written, so that an SD card is written to once a period.
 
-    When changes stop coming, as at the end of a replay, they are written early. Those early writes have an
-    allowance that grows by one each period, so a slow trickle cannot raise the rate for long.
+    Changes are written early when they begin to come, and when they stop, as at the end of a replay. Those early
+    writes have an allowance that grows by one each period, so no stream can raise the rate for long.
     """
 
     def __init__(self, period_s: float) -> None:
@@ -43,8 +45,11 @@ class WritePacer:
             return False
         if now_s - self._first_change_s >= self._period_s:
             return True
+        allowance = self._allowance_at(now_s)
+        if now_s - self._first_change_s >= FIRST_WRITES_S and allowance >= KEPT_FOR_QUIET + 1:
+            return True
         is_quiet = now_s - self._last_change_s >= QUIET_S
-        return is_quiet and self._allowance_at(now_s) >= 1
+        return is_quiet and allowance >= 1
 
     def written(self, now_s: float) -> None:
         self._allowance = max(self._allowance_at(now_s) - 1, 0)

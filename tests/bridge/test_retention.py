@@ -35,10 +35,8 @@ def test_a_jump_of_the_clock_is_believed_only_after_a_whole_retention_period(tmp
         assert believed_hour(26, 26) == 26  # the clock has been put right
 
 
-@pytest.mark.parametrize(
-    ("every_s", "most_writes"), [(1, 120), (2, 120 + EARLY_WRITES), (10, 120 + EARLY_WRITES)]
-)
-def test_no_stream_is_written_much_more_than_once_a_period(every_s, most_writes):
+@pytest.mark.parametrize("every_s", [1, 2, 10])
+def test_no_stream_is_written_much_more_than_once_a_period(every_s):
     pacer = WritePacer(30)
     writes = 0
     for tenth in range(36_000):
@@ -47,4 +45,4 @@ def test_no_stream_is_written_much_more_than_once_a_period(every_s, most_writes)
         if pacer.is_due(tenth / 10):
             pacer.written(tenth / 10)
             writes += 1
-    assert 100 < writes <= most_writes
+    assert 100 < writes <= 120 + EARLY_WRITES

@@ -75,7 +75,7 @@ def test_status_with_the_papers_inputs_learns_the_leak_and_says_so(paper_log, tm
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (("train", "weather", "--data", "x"), "Unknown task 'weather'"),
+        (("train", "weather", "--data", "x"), "no task 'weather'"),
         (("train", "room"), "either --data or --site"),
         (
             ("train", "room", "--data", "x", "--set", "beta=2"),

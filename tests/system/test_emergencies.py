@@ -89,12 +89,12 @@ def test_a_staged_fall_reaches_the_console_and_its_verdict_the_next_training(
     page.get_by_role("button", name="Close alarm").click()
     eventually(lambda: verdicts(ward, "Zone_B") == [True])
 
-    page.get_by_role("button", name="Record a missed fall").click()
-    page.get_by_label("Who fell?").select_option("1")
     for minutes, words in (
         (20, "nothing near that time for the model to learn from"),
         (2, f"an impact of {strength_g(hop.samples).max():.1f} g"),
     ):
+        page.get_by_role("button", name="Record a missed fall").click()
+        page.get_by_label("Who fell?").select_option("1")
         when = datetime(2026, 1, 5, 8, minutes, tzinfo=UTC).astimezone()
         page.get_by_label("When").fill(f"{when:%Y-%m-%dT%H:%M}")
         page.get_by_role("button", name="Record fall").click()
