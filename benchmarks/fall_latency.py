@@ -13,21 +13,21 @@ from mibes.messaging.connect import open_link
 from mibes.tasks.fall.impacts import AFTER_S
 from mibes.tasks.fall.motion import MotionMessage
 from mibes.tasks.fall.wrist import Wrist
-from mibes.tasks.radio.simulation.floor import WARD_WITH_EXIT
+from mibes.tasks.radio.simulation.buildings import WARD_WITH_EXIT
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
 from mibes_cli.demo.local_ward import local_ward
-from mibes_cli.demo.run import EXTRAS, extra_models
+from mibes_cli.demo.run import extra_models, extra_settings
 from server_app.releases import Releases
 
 WRISTS = 50
 
 if __name__ == "__main__":
     recording = as_recording(simulate_walks(42, floor=WARD_WITH_EXIT))
-    model = extra_models(recording, 42)["fall"]
+    model = extra_models(["fall"], 42)["fall"]
     wrists = [Wrist(np.random.default_rng(tag)) for tag in range(WRISTS)]
     with (
         tempfile.TemporaryDirectory() as folder,
-        local_ward(recording, Path(folder), EXTRAS) as (site, _, children),
+        local_ward(recording, Path(folder), extra_settings(WARD_WITH_EXIT)) as (site, _, children),
         open_link(site, []) as link,
     ):
         Releases(site, "fall").add(model)

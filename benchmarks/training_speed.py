@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from mibes.learning.examples import Examples
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
-from mibes.learning.scaling import combine, moments
+from mibes.learning.scaling import moments, scale_of
 from mibes.tasks.radio.simulation.walks import write_paper_log
 from mibes.training.local_round import train_locally
 from mibes.training.network import Network
@@ -86,7 +86,7 @@ def main(folder: Path) -> None:
     dataset = task.read([folder / "log.csv"])
     plan = Plan("status", dataset.layout, make_settings("status", RECIPE))
     examples = task.examples(dataset.whole, plan)
-    plan = replace(plan, scale=combine(moments(examples.source[:, :4].T)[None]))
+    plan = replace(plan, scale=scale_of(moments(examples.source[:, :4])))
     for network, times in (("mlp", 1.8), ("transformer", 2.5)):
         plain_s, fast_s = local(examples, plan.with_settings(network=network, epochs=6))
         target(

@@ -38,8 +38,9 @@ def watch_files(bridge: Bridge, parts: Parts, self_check: SelfCheck, worker: Wor
 
 
 def save_copies(bridge: Bridge, parts: Parts, sessions: Sessions, worker: Worker) -> None:
-    """Saves the last good settings and who is signed in. A disk that refuses has a fault of its own."""
+    """Saves the last good settings, the building and who is signed in. A disk that refuses has a fault of its own."""
     is_last_turn = False
+    is_building_saved = False
     while not is_last_turn:
         is_last_turn = not worker.wait(LOOK_S)
         with suppress(OSError):
@@ -48,6 +49,9 @@ def save_copies(bridge: Bridge, parts: Parts, sessions: Sessions, worker: Worker
                 parts.startup.files.save()
                 parts.logins.files.save()
             sessions.save_if_changed()
+            if not is_building_saved:
+                bridge.site.remember_building()
+                is_building_saved = True
 
 
 class _StatusFile:

@@ -12,7 +12,8 @@ from gateway_bridge.alarms.model_alarms import Advisories
 from gateway_bridge.alarms.outages import first_free_id
 from gateway_bridge.alarms.presses import Presses
 from gateway_bridge.alarms.recall import Recalled
-from gateway_bridge.alarms.records import Change
+from gateway_bridge.alarms.records import NOTICE, Change
+from gateway_bridge.intake.offsets import Offsets
 from gateway_bridge.intake.shedding import MAX_PROTECTED
 from gateway_bridge.intake.sightings import UNCONFIRMED, Batch, Origin, Sighting
 from gateway_bridge.location.doors import Crossing, Doorways
@@ -21,6 +22,7 @@ from gateway_bridge.location.scoring import DoorAnswers, RoomAnswers
 from gateway_bridge.now import Now
 from mibes.core.records import Window
 from mibes.core.registry import task_names
+from mibes.learning.released_model import Model
 from mibes.site import Site
 
 RECENT_S = 3.0
@@ -39,6 +41,8 @@ class Engine:
         self.damage = DamageNotices(self.alarms, memory["damage"])
         self.advisories = Advisories(site, self.alarms, self.locator, memory["advisories"])
         self.answering = Answering(site, self.alarms, self.locator, self.health, self.advisories)
+        self._offsets = Offsets(site.file)
+        self._notices: dict[str, str | None] = {}  # by task
         self._presses = Presses(
             {int(tag): saved for tag, saved in memory["presses"].items()}, now.monotonic_s
         )
@@ -47,14 +51,14 @@ class Engine:
             self.alarms.fault(f"damaged:log:{now.utc_ms}", text, now)
 
     def take(self, batch: Batch, now: Now) -> list[Window]:
-        """Returns the batch's windows, marked with the anchors that are dead."""
+        """Returns the batch's windows, with their offsets, and marked with the anchors that are dead."""
         for sighting in batch.sightings:
-            self._sight(sighting, now)
+            self._sight(sighting._replace(window=self._offsets.corrected(sighting.window)), now)
         for beat in batch.beats:
             self.health.on_beat(beat, now)
         if batch.unverified:
             self.health.unverified(now)
-        windows = batch.windows
+        windows = [self._offsets.corrected(window) for window in batch.windows]
         if self.health.dead_anchors:
             windows = [self._with_dead_anchors(window) for window in windows]
         for window in windows:
@@ -66,12 +70,14 @@ class Engine:
         for tag in self.locator.take_answers(answers, now.monotonic_s):
             self._follow(tag, now)
         self._model_fault("model", "room", answers.trouble, now)
+        self._model_notice("room", answers.model, now)
 
     def take_doors(self, answers: DoorAnswers, now: Now) -> list[Crossing]:
         crossings = self.doorways.take_answers(answers)
         for crossing in crossings:
             self._cross(crossing, now)
         self._model_fault("model:door", "door", answers.trouble, now)
+        self._model_notice("door", answers.model, now)
         return crossings
 
     def tick(self, now: Now) -> None:
@@ -116,6 +122,20 @@ class Engine:
 
     def _model_fault(self, key: str, task: str, trouble: str, now: Now) -> None:
         text = f"The {task} model is not in use: {trouble}. The rule answers." if trouble else None
+        self.alarms.fault(key, text, now)
+
+    def _model_notice(self, task: str, model: Model | None, now: Now) -> None:
+        """It is raised when it changes, so one that a person has closed stays closed."""
+        text = (
+            f"The {task} model is out of date. {' '.join(model.notices)}" if model and model.notices else None
+        )
+        if task in self._notices and self._notices[task] == text:
+            return
+        self._notices[task] = text
+        key = NOTICE + task
+        shown = self.alarms.by_key.get(key)
+        if shown and shown.text != text:
+            self.alarms.fault(key, None, now)
         self.alarms.fault(key, text, now)
 
     def _sight(self, sighting: Sighting, now: Now) -> None:

@@ -41,9 +41,10 @@ class RoundPrinter:
                 f"{len(done.nodes)} node{'s' * (len(done.nodes) > 1)}" if done.counted else "below quorum",
                 f"{done.seconds:.1f} s",
             ]
-            if done.counted:
-                parts.append(f"loss {sum(node.weight * node.loss for node in done.nodes.values()):.3f}")
-            if done.number > 1 and metric in (before := run.rounds[done.number - 2].metrics):
+            if done.loss is not None:
+                parts.append(f"loss {done.loss:.3f}")
+            before = run.rounds[done.number - 2].metrics if done.number > 1 else run.start_metrics
+            if metric in before and (done.number > 1 or run.start):
                 parts.append(f"held-back {metric} at its start {scoring.show(before[metric], metric)}")
             say(
                 f"  Round {done.number:2}/{run.plan['settings']['rounds']}: "

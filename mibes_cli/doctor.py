@@ -21,6 +21,7 @@ from gateway_bridge.console.logins import Logins
 from gateway_bridge.delivery.spool import Spool
 from gateway_bridge.startup import Startup
 from mibes.core.errors import MibesError
+from mibes.learning.released_model import FILE_NAME, Model
 from mibes.learning.splits import is_validation_group
 from mibes.messaging.mqtt_link import BrokerLink
 from mibes.site import Site, load_site
@@ -44,7 +45,18 @@ Findings = Iterator[Finding]
 
 
 def examine(site: Site) -> Findings:
-    for check in (settings, versions, disk, certificates, serial_ports, broker, bridge, server, labels):
+    for check in (
+        settings,
+        versions,
+        disk,
+        certificates,
+        serial_ports,
+        broker,
+        bridge,
+        server,
+        labels,
+        models,
+    ):
         try:
             yield from check(site)
         except (MibesError, OSError, ValueError, sqlite3.Error) as error:
@@ -230,7 +242,21 @@ def labels(site: Site) -> Findings:
             yield Finding(
                 "ok", "labels", f"{name} has {sum(coverage[room][0] for room in zone.rooms) // 60} minutes"
             )
-    if walks and not any(map(is_validation_group, walks)):
+    listed = site.file.training.validation.get("room")
+    if walks and not any(walk in listed if listed else is_validation_group(walk) for walk in walks):
         yield Finding(
             "note", "labels", "No walk is set aside for scoring, so no model can be released. Add more."
         )
+
+
+def models(site: Site) -> Findings:
+    for task in site.file.tasks:
+        if not (site.models(task) / FILE_NAME).exists():
+            continue
+        model = Model(site.models(task))
+        if misfit := model.adapt(task, site.layout):
+            yield Finding("FAIL", "models", f"The {task} model cannot be used, as {misfit}. Train again.")
+        elif model.notices:
+            yield Finding("note", "models", f"The {task} model is out of date. {' '.join(model.notices)}")
+        else:
+            yield Finding("ok", "models", f"the {task} model suits the site")

@@ -22,7 +22,7 @@ GRACE_S = 10.0
 
 
 class Child:
-    """An installed console script, in a process group of its own, that ends if this process does."""
+    """A console script or a `module:function`, in a process group of its own, that ends if this process does."""
 
     def __init__(
         self, script: str, *arguments: object, log: Path | None = None, env: Mapping[str, str] = {}

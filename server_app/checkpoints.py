@@ -1,13 +1,15 @@
 """What a run leaves in its folder: its account, a checkpoint each round, and the released model."""
 
+import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from safetensors import safe_open
-from safetensors.numpy import save
+from safetensors.numpy import load_file, save
 
 from mibes.core.errors import MibesError, NewerFormat
 from mibes.core.files import write_atomically
@@ -15,12 +17,13 @@ from mibes.learning import released_model as model
 from mibes.learning import run_record as runs
 from mibes.learning.lookup import plan_from_dict
 from mibes.learning.plan import Plan
+from mibes.learning.task import Sums
 from mibes.training.export import export_model
 from server_app.rounds import State
 from strategies.server_step import ServerState
 
 CHECKPOINTS = "checkpoints"
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 
 
 @contextmanager
@@ -49,17 +52,38 @@ def save_checkpoint(folder: Path, state: State) -> None:
 
 
 def write_checkpoint(path: Path, state: State) -> None:
-    metadata = {"version": str(CHECKPOINT_VERSION), "run": state.run.model_dump_json()}
-    write_atomically(path, save({"weights": state.weights, **state.memory.as_arrays()}, metadata))
+    memory = state.memory
+    metadata = {
+        "version": str(CHECKPOINT_VERSION),
+        "run": state.run.model_dump_json(),
+        "shares": json.dumps(memory.shares),
+    }
+    write_atomically(
+        path, save({"weights": state.weights, "velocity": memory.velocity, "drift": memory.drift}, metadata)
+    )
 
 
 def read_checkpoint(path: Path) -> State:
     with safe_open(path, "numpy") as file:
-        metadata, arrays = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    if metadata["version"] != str(CHECKPOINT_VERSION):
-        raise NewerFormat(f"{path}: is in format {metadata['version']}, from a newer MIBES.")
+        metadata = file.metadata()
+    arrays = load_file(path)
+    version = int(metadata["version"])
+    if version > CHECKPOINT_VERSION:
+        raise NewerFormat(f"{path}: is in format {version}, from a newer MIBES.")
+    if version == 1:
+        memory = _memory_of_format_1(arrays)
+    else:
+        memory = ServerState(arrays["velocity"], arrays["drift"], json.loads(metadata["shares"]))
     run = runs.Run.model_validate_json(metadata["run"])
-    return State(run, plan_from_dict(run.plan), arrays["weights"], ServerState.from_arrays(arrays))
+    return State(run, plan_from_dict(run.plan), arrays["weights"], memory)
+
+
+def _memory_of_format_1(arrays: Sums) -> ServerState:
+    """It has each node's own drift."""
+    nodes = [name.removeprefix("drift/") for name in sorted(arrays) if name.startswith("drift/")]
+    shares = dict(zip(nodes, arrays["shares"].tolist(), strict=True))
+    drift = sum((share * arrays[f"drift/{node}"] for node, share in shares.items()), np.zeros(1))
+    return ServerState(arrays["velocity"], drift, shares)
 
 
 def save_model(state: State, folder: Path) -> bytes:

@@ -78,7 +78,7 @@ def room_model(recording, tmp_path_factory):
     save_model(
         run_in_process(
             dataset.nodes,
-            Plan("room", dataset.layout, make_settings("room", {"rounds": 5, "steps": 150}), hold_out=()),
+            Plan("room", dataset.layout, make_settings("room", {}), hold_out=()),
         ),
         out,
     )
@@ -105,7 +105,7 @@ def page():
 @pytest.fixture(scope="session")
 def demo_models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("extras")
-    for task, contents in extra_models(42).items():
+    for task, contents in extra_models(["fall", "door"], 42).items():
         (folder / f"{task}.onnx").write_bytes(contents)
     return folder
 

@@ -77,6 +77,7 @@ class NodeIntake:
         site = self._site
         is_written_here = site.file.broker or site.watched  # otherwise only the bridge writes the store
         expiries = sweeps()
+        store.all_tables()  # the ClientApp is not allowed to make them
         while not stop.is_set():
             store.check_in_place()
             if is_written_here and expiries.due():

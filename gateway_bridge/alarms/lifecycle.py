@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gateway_bridge.alarms.records import BRIDGE, Alarm, Change, Kind, Outcome, State, local_time
+from gateway_bridge.alarms.records import BRIDGE, NOTICE, Alarm, Change, Kind, Outcome, State, local_time
 from gateway_bridge.location.place import Place
 from gateway_bridge.now import Now
 from mibes.site.schema import AlarmsSection
@@ -158,7 +158,7 @@ class OpenAlarms:
             patience_s = settings.escalate_faults_after_s if is_fault else settings.escalate_after_s
             is_overdue = now.monotonic_s - timers.unanswered_s >= patience_s
             is_forgotten = now.monotonic_s - timers.acknowledged_s >= settings.remind_after_s
-            if alarm.state == "raised" and is_overdue:
+            if alarm.state == "raised" and is_overdue and not alarm.key.startswith(NOTICE):
                 self._transit(alarm, "escalated", now)
             elif alarm.state == "acknowledged" and is_forgotten and not is_fault:
                 remark = f"Still open after {alarm.acknowledged_by} acknowledged it."

@@ -13,6 +13,7 @@ State = Literal["raised", "escalated", "acknowledged", "closed"]
 Outcome = Literal["real", "false", "test"]
 
 BRIDGE = "bridge"  # who did it, when no person did
+NOTICE = "notice:"  # begins the key of a fault that is not urgent, and so pages nobody
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -62,7 +62,12 @@ def learning(bridge: TheBridge) -> dict[str, Any]:
             runs[task] = run.model_dump(exclude={"plan", "confusion"})
     locator = bridge.engine.locator
     model = locator.model
-    return {"runs": runs, "model": model and model.about, "trouble": locator.trouble}
+    return {
+        "runs": runs,
+        "model": model and model.about,
+        "notices": model.notices if model else [],
+        "trouble": locator.trouble,
+    }
 
 
 @router.get("/audit.csv")

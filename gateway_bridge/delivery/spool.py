@@ -3,7 +3,7 @@
 import logging
 import secrets
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -81,7 +81,7 @@ def repair_spool(site: Site) -> bool:
 
 class Spool(Database):
     """Labels may come before or after the windows they cover. `visits` remembers, as one bit a second,
-    which node owns each tag's windows, so that either way a node gets just the labels that concern it."""
+    which nodes hold each tag's windows, so that either way a node gets just the labels that concern it."""
 
     def __init__(self, site: Site) -> None:
         super().__init__(site.state / "bridge.db", MIGRATIONS)
@@ -94,10 +94,9 @@ class Spool(Database):
                 for start in range(0, len(windows), MAX_BATCH):
                     self._enqueue(node, windows=list(windows[start : start + MAX_BATCH]))
                 visits: defaultdict[tuple[int, int], int] = defaultdict(int)
-                for window, own in windows:
-                    if own or node in self._layout.door_nodes(window):
-                        minute, into_ms = divmod(window.time_ms - WINDOW_MS // 2, MINUTE_MS)
-                        visits[window.tag, minute] |= 1 << into_ms // 1000
+                for window, _ in windows:
+                    minute, into_ms = divmod(window.time_ms - WINDOW_MS // 2, MINUTE_MS)
+                    visits[window.tag, minute] |= 1 << into_ms // 1000
                 self.connection.executemany(
                     "INSERT INTO visits VALUES (?,?,?,?) "
                     "ON CONFLICT DO UPDATE SET seconds = seconds | excluded.seconds",
@@ -155,9 +154,14 @@ class Spool(Database):
 
     def coverage(self) -> dict[str, tuple[int, int]]:
         """For each room, its labelled seconds and the number of walks they come from."""
-        query = """SELECT room, sum(end_ms - start_ms) / 1000, count(DISTINCT walk) FROM labels
-            WHERE room != '' GROUP BY room"""
-        return {room: (seconds, walks) for room, seconds, walks in self.connection.execute(query)}
+        seconds: Counter[str] = Counter()
+        walks: defaultdict[str, set[str]] = defaultdict(set)
+        query = "SELECT room, walk, sum(end_ms - start_ms) / 1000 FROM labels GROUP BY room, walk"
+        for name, walk, length_s in self.connection.execute(query):
+            if room := self._layout.present_name(name):
+                seconds[room] += length_s
+                walks[room].add(walk)
+        return {room: (seconds[room], len(walks[room])) for room in seconds}
 
     def walks(self) -> list[str]:
         query = "SELECT DISTINCT walk FROM labels WHERE room != ''"

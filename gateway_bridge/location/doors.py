@@ -35,8 +35,9 @@ class Doorways:
 
     def take_answers(self, answers: DoorAnswers) -> list[Crossing]:
         self.trouble = answers.trouble
-        if answers.settings != self._settings:
-            self._settings = answers.settings
+        settings = answers.model.plan.settings if answers.model else None
+        if settings != self._settings:
+            self._settings = settings
             self._sides = {key: Side(self._settings, side.inside) for key, side in self._sides.items()}
         crossings = [crossing for evidence in answers.evidence if (crossing := self._step(evidence))]
         self.latest += crossings

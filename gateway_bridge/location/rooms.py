@@ -7,6 +7,7 @@ from gateway_bridge.location.scoring import RoomAnswers
 from mibes.core.records import MAX_FOLLOWED_TAGS, Window
 from mibes.learning.released_model import Model
 from mibes.site import Site
+from mibes.tasks.room.decoding import known_rooms
 from mibes.tasks.room.rule import StrongestSignal
 
 STALE_S = 5.0
@@ -29,6 +30,7 @@ class Locator:
         self.tags: dict[int, Followed] = {}  # the longest silent first
         self.model: Model | None = None
         self.trouble = ""
+        self._learned_rooms: set[str] = set()
         self._anchors = {name.casefold(): anchor for name, anchor in site.file.anchors.items()}
         self._zones = {room: name for name, zone in site.file.zones.items() for room in zone.rooms}
 
@@ -76,16 +78,25 @@ class Locator:
 
     def take_answers(self, answers: RoomAnswers, now_s: float) -> list[int]:
         """Returns the tags that they have placed."""
+        if answers.model is not self.model:
+            self._learned_rooms = set(known_rooms(answers.model.plan)) if answers.model else set()
         self.model = answers.model
         self.trouble = answers.trouble
         if now_s - answers.asked_s > MODEL_PATIENCE_S:
             return []
         placed = [tag for tag in answers.rooms if tag in self.tags]
         for tag in placed:
-            room, runner_up = answers.rooms[tag]
-            self.tags[tag].place = Place(self._zones[room], room, runner_up, "model")
-            self.tags[tag].asked_model_s = None
+            followed = self.tags[tag]
+            followed.place = self._by_model(*answers.rooms[tag], followed.rule.anchor)
+            followed.asked_model_s = None
         return placed
+
+    def _by_model(self, room: str, runner_up: str | None, strongest: str | None) -> Place:
+        """A model cannot name a room that it never learned. If that room's anchor is strongest, both are given."""
+        anchor = self._anchors.get(strongest or "")
+        if anchor and anchor.room not in self._learned_rooms and anchor.room != room:
+            return Place(anchor.zone, anchor.room, room, "rule")
+        return Place(self._zones[room], room, runner_up, "model")
 
     def _follow(self, window: Window, now_s: float) -> Followed:
         followed = self.tags.pop(window.tag, None)

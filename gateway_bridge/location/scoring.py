@@ -13,7 +13,6 @@ from mibes.learning.model_sync import ModelWatch
 from mibes.learning.released_model import Model
 from mibes.site import Site
 from mibes.tasks.door.live import DoorEvidence, DoorFollower
-from mibes.tasks.door.settings import DoorSettings
 from mibes.tasks.room.live import RoomFollower
 
 log = logging.getLogger(__name__)
@@ -33,7 +32,7 @@ class RoomAnswers(NamedTuple):
 
 
 class DoorAnswers(NamedTuple):
-    settings: DoorSettings | None  # None while the rule answers
+    model: Model | None  # None while the rule answers
     trouble: str
     evidence: list[DoorEvidence]
 
@@ -55,7 +54,7 @@ class RoomScorer:
         self._trouble = ""
 
     def use(self, model: Model | None, trouble: str = "") -> None:
-        self._follower = RoomFollower(model) if model else None
+        self._follower = RoomFollower(model, self._layout.rooms) if model else None
         self._trouble = trouble
 
     def score(self, windows: Sequence[Window], asked_s: float) -> RoomAnswers:
@@ -91,9 +90,7 @@ class DoorScorer:
         seconds = self._follower.seconds(windows)
         if self._model:
             try:
-                return DoorAnswers(
-                    self._model.plan.settings, "", self._follower.evidence(seconds, self._model)
-                )
+                return DoorAnswers(self._model, "", self._follower.evidence(seconds, self._model))
             except Exception as error:  # whatever a model does, the rule must take over
                 log.exception("The door model failed")
                 self.use(None, f"it failed with {type(error).__name__}")

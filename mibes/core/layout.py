@@ -15,6 +15,7 @@ MAX_ANCHORS = 64
 MAX_ROOMS = 256
 MAX_DOORS = 32
 MAX_NODES = 64
+MAX_OFFSET_DB = 40
 
 
 class Anchor(BaseModel):
@@ -23,6 +24,13 @@ class Anchor(BaseModel):
     name: str
     node: str
     room: str | None = None
+    aliases: tuple[str, ...] = ()  # the names of other boards that have been in this very place
+    since_ms: int | None = None  # its signals from before it came to this place are retired
+    is_gone: bool = False  # in a model's layout: it has been removed or moved since, and so counts as dead
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.name, *self.aliases
 
 
 class Door(BaseModel):
@@ -60,6 +68,7 @@ class Layout(BaseModel):
     rooms: tuple[str, ...] = ()
     doors: tuple[Door, ...] = ()
     bare_nodes: tuple[str, ...] = ()  # that need no anchor, such as an ICU's
+    renamed: tuple[tuple[str, str], ...] = ()  # rooms' former names, each with its present one
 
     @property
     def nodes(self) -> list[str]:
@@ -69,24 +78,29 @@ class Layout(BaseModel):
     def zones(self) -> list[str]:
         return sorted({zone_of(node) for node in self.nodes})
 
-    @property
-    def anchor_names(self) -> set[str]:
-        """In one letter case, for comparing."""
-        return set(self._columns)
-
     @cached_property
     def _columns(self) -> dict[str, int]:
-        return {anchor.name.casefold(): column for column, anchor in enumerate(self.anchors)}
+        return {
+            name.casefold(): column for column, anchor in enumerate(self.anchors) for name in anchor.names
+        }
 
     def column(self, anchor: str) -> int | None:
         """The anchor's position, whatever its letter case, or None for a stranger."""
         return self._columns.get(anchor.casefold())
 
+    @cached_property
+    def _present_names(self) -> dict[str, str]:
+        names = {old.casefold(): new for old, new in self.renamed}
+        return names | {room.casefold(): room for room in self.rooms}
+
+    def present_name(self, room: str) -> str | None:
+        """Whatever its letter case, and whatever it used to be called. None for a room that is not here."""
+        return self._present_names.get(room.casefold())
+
     def room_named(self, name: str) -> str:
-        """The room as the layout spells it."""
-        for room in self.rooms:
-            if room.casefold() == name.casefold():
-                return room
+        """As `present_name`, for a room that must be here."""
+        if room := self.present_name(name):
+            return room
         advice = f"Add it to a zone's rooms, or use one of: {', '.join(self.rooms)}."
         raise Rejected("bad_room", f"unknown room {name!r}. {advice}")
 
@@ -97,13 +111,41 @@ class Layout(BaseModel):
             return self.anchors[column].node
         return next((node for node in self.nodes if zone_of(node).casefold() == zone.casefold()), None)
 
-    def rehomed(self, present: "Layout") -> "Layout":
-        """With each anchor at the node that it has in `present`, for a model that was trained from files."""
-        homes = {anchor.name.casefold(): anchor.node for anchor in present.anchors}
-        anchors = tuple(
-            a.model_copy(update={"node": homes.get(a.name.casefold(), a.node)}) for a in self.anchors
+    def adapted(self, present: "Layout", trained_ms: int) -> "Layout":
+        """A model's layout, in its own order, but with the names, the nodes and the losses of the present building."""
+
+        def room_now(room: str | None) -> str | None:
+            return room and (present.present_name(room) or room)
+
+        def anchor_now(anchor: Anchor) -> Anchor:
+            columns = [column for name in anchor.names if (column := present.column(name)) is not None]
+            if not columns:
+                return anchor.model_copy(update={"room": room_now(anchor.room), "is_gone": True})
+            now = present.anchors[columns[0]]
+            has_moved = now.since_ms is not None and now.since_ms > trained_ms
+            aliases = tuple(dict.fromkeys([*now.aliases, *anchor.names]))
+            return now.model_copy(
+                update={"room": room_now(anchor.room), "aliases": aliases, "is_gone": has_moved}
+            )
+
+        anchors = {anchor.name: anchor_now(anchor) for anchor in self.anchors}
+        doors = tuple(
+            Door(
+                name=door.name,
+                room=room_now(door.room) or door.room,
+                inside_anchor=anchors[door.inside_anchor].name,
+                outside_anchor=anchors[door.outside_anchor].name,
+                outside_room=room_now(door.outside_room),
+            )
+            for door in self.doors
         )
-        return Layout(anchors=anchors, rooms=self.rooms, doors=self.doors, bare_nodes=self.bare_nodes)
+        return Layout(
+            anchors=tuple(anchors.values()),
+            rooms=tuple(room_now(room) or room for room in self.rooms),
+            doors=doors,
+            bare_nodes=self.bare_nodes,
+            renamed=present.renamed,
+        )
 
     def node_of(self, door: Door) -> str:
         """A door belongs to the node of its inside anchor."""

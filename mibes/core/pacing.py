@@ -8,6 +8,23 @@ KEPT_FOR_QUIET = 12  # of those
 FIRST_WRITES_S = 2.0
 
 
+class Patience:
+    """For polling. The pause is a tenth of the time since anything happened, so a quick answer is seen quickly."""
+
+    SHORTEST_S = 0.05
+
+    def __init__(self, longest_s: float) -> None:
+        self._longest_s = longest_s
+        self.reset()
+
+    def reset(self) -> None:
+        self._since_s = time.monotonic()
+
+    @property
+    def pause_s(self) -> float:
+        return min(max((time.monotonic() - self._since_s) / 10, self.SHORTEST_S), self._longest_s)
+
+
 class Every:
     def __init__(self, period_s: float, *, first_after_s: float = 0.0) -> None:
         self._period_s = period_s

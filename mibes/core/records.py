@@ -9,6 +9,7 @@ from typing import NamedTuple
 WINDOW_MS = 1000
 MAX_TAG = 65535
 WEAKEST_DBM = -127
+STRONGEST_DBM = -1
 MAX_FOLLOWED_TAGS = 2000  # beyond this, the tag that has been silent longest is forgotten
 
 

@@ -1,6 +1,7 @@
 """End this process when the one that started it has gone, even if that one was killed outright.
 
-`python -m mibes.core.tether PARENT_PID SCRIPT ARGUMENTS...` runs an installed console script that way.
+`python -m mibes.core.tether PARENT_PID SCRIPT ARGUMENTS...` runs an installed console script that way, or a
+`module:function`.
 """
 
 import os
@@ -9,6 +10,7 @@ import sys
 import threading
 import time
 from importlib.metadata import entry_points
+from pkgutil import resolve_name
 
 GRACE_S = 8.0
 
@@ -28,4 +30,5 @@ def tether(parent_pid: int) -> None:
 if __name__ == "__main__":
     tether(int(sys.argv[1]))
     sys.argv = sys.argv[2:]
-    sys.exit(entry_points(group="console_scripts")[sys.argv[0]].load()())
+    script = sys.argv[0]
+    sys.exit(resolve_name(script if ":" in script else entry_points(group="console_scripts")[script].value)())

@@ -1,6 +1,6 @@
 """The form in which every task hands its records to training and scoring."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -53,7 +53,10 @@ class Examples:
     def __len__(self) -> int:
         return len(self.index)
 
-    def select(self, rows: NDArray[Any]) -> Self:
+    def blocks(self, size: int) -> Iterator[Self]:
+        return (self.select(slice(start, start + size)) for start in range(0, len(self), size))
+
+    def select(self, rows: NDArray[Any] | slice) -> Self:
         return replace(self, **{name: getattr(self, name)[rows] for name in COLUMNS})
 
     def repeated(self, by_class: Sequence[float]) -> Self:

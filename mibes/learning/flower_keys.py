@@ -1,38 +1,51 @@
-"""The names under which server and nodes find things in a Flower message."""
+"""The names under which server and nodes find things in a Flower message. docs/federation.md has the messages."""
 
-DESCRIBE = "describe"  # the query that asks for moments and the count of each class
-CALIBRATE = "calibrate"  # the query that asks for the counts from which thresholds are chosen
+# Queries
+DESCRIBE = "describe"
+START = "start"
+CALIBRATE = "calibrate"
 
 # Records
 CONFIG = "config"
 MODEL = "model"
-METRICS = "metrics"
-MOMENTS = "moments"
-SCORES = "scores"
+RIVALS = "rivals"  # released models that are scored beside the new one, by name
+COUNTS = "counts"
+SUMS = "sums"
 NOTE = "note"
 
 # In CONFIG
 PLAN = "plan"
-ROUND = "round"
 NODE = "node"
+ROUND = "round"
 PROXIMAL_MU = "proximal-mu"
-IN_USE = "in-use"
+LONGEST_MOVE = "longest-move"
+RUN = "run"  # the same in a run that has been resumed
+LAST_COUNTED = "last-counted"  # the latest round in which this node's move counted
 
-# In MODEL, MOMENTS and NOTE
+# In MODEL
 WEIGHTS = "weights"
-CENTRE = "centre"
-VALUES = "values"
-CLASSES = "classes"
-CODE = "code"
 
-# In METRICS
+# In COUNTS
 EXAMPLES = "num-examples"
 SEVERE = "num-severe"
+
+# In SUMS
+CLASSES = "classes"
+MOMENTS = "moments"
+MOVE = "move"  # the trained weights, less those that were sent
+MOVE_LENGTH = "move-length"
 LOSS = "loss"
+TALLY = "tally-"  # followed by MODEL, RULE or the name of a rival
+WEIGHTED = (MOVE, MOVE_LENGTH, LOSS)  # these are averaged by the strategy's weights, and the others are added
 
-# In SCORES
-MODEL_TALLY = "model"
-RULE_TALLY = "rule"
-IN_USE_TALLY = "in-use"
+# Whose answers a tally counts, besides MODEL
+RULE = "rule"
+IN_USE = "in-use"
 
-ALL_HELD_OUT = "all-held-out"  # a code for NOTE, besides those of the task's `shortages`
+# In NOTE. A node sends only codes, and the server has the words.
+SHORTAGE = "shortage"  # a key of the task's `shortages`, or ALL_HELD_OUT
+REFUSAL = "refusal"
+WAS_CUT = "was-cut"
+
+ALL_HELD_OUT = "all-held-out"
+NOT_A_NUMBER = "nan"

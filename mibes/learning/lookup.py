@@ -37,6 +37,8 @@ def plan_from_dict(raw: Mapping[str, Any]) -> Plan[Any]:
         settings=make_settings(raw["task"], raw["settings"]),
         scale=Scale.model_validate(raw["scale"]) if raw["scale"] else None,
         hold_out=None if raw["hold_out"] is None else tuple(raw["hold_out"]),
+        spares_standing=raw.get("spares_standing", False),
         repeats=tuple(raw["repeats"]) if raw["repeats"] else None,
         thresholds=raw.get("thresholds"),
+        facts=raw.get("facts", {}),
     )

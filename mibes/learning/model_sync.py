@@ -53,7 +53,7 @@ class ModelWatch:
             log.error("%s", error)
             self._on_change(None, "its file is damaged, or from a later release")
             return
-        misfit = model and model.misfit(self._task, self._site.layout)
+        misfit = model and model.adapt(self._task, self._site.layout)
         self._on_change(None if misfit else model, misfit or "")
 
 

@@ -1,7 +1,7 @@
 """Everything a node needs to take part in a run, and a released model needs to be used."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -23,8 +23,10 @@ class Plan(Generic[S]):
     settings: S
     scale: Scale | None = None
     hold_out: tuple[str, ...] | None = None  # None sets aside each example's own or standing test part
+    spares_standing: bool = False  # the standing test part is not trained on, even when others are held out
     repeats: tuple[float, ...] | None = None  # how often an example of each class is shown
     thresholds: Thresholds | None = None  # chosen after the last round
+    facts: Mapping[str, Any] = field(default_factory=dict)  # that a solved start found out
 
     def with_settings(self, **changes: Any) -> Self:
         return replace(self, settings=self.settings.model_copy(update=changes))
@@ -47,6 +49,8 @@ class Plan(Generic[S]):
             "settings": self.settings.model_dump(),
             "scale": self.scale.model_dump() if self.scale else None,
             "hold_out": self.hold_out,
+            "spares_standing": self.spares_standing,
             "repeats": self.repeats,
             "thresholds": self.thresholds,
+            "facts": dict(self.facts),
         }

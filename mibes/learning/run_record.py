@@ -1,27 +1,29 @@
 """The account of a run, as the server keeps it in `run.json`. It holds counts and metrics only."""
 
+import secrets
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from mibes.core.files import write_atomically
 
 FILE_NAME = "run.json"
 
+Metrics = dict[str, float]
+
 
 class NodeRound(BaseModel):
     examples: int
     severe: int
-    loss: float
     weight: float
+    loss: float | None = None  # format 1 has it for each node, and later ones for the round
 
 
-class Round(BaseModel):
-    number: int
-    counted: bool = False
+class Attendance(BaseModel):
+    """Who did not take their usual part in one exchange of messages."""
+
     quorum: int = 1
-    nodes: dict[str, NodeRound] = {}
     # Each of these maps a node's name to the reason.
     resting: dict[str, str] = {}
     refused: dict[str, str] = {}
@@ -29,31 +31,49 @@ class Round(BaseModel):
     bounded: dict[str, str] = {}
     bytes_down: int = 0
     bytes_up: int = 0
-    seconds: float = 0.0
-    metrics: dict[str, float] = {}  # of the model that this round made, so they arrive one message later
+
+    def missing(self) -> list[str]:
+        return [f"{node} {reason}" for node, reason in sorted((self.refused | self.absent).items())]
 
     def remarks(self) -> list[str]:
-        return [
-            f"{name} {reason}"
-            for name, reason in (self.resting | self.refused | self.absent | self.bounded).items()
-        ]
+        reasons = self.resting | self.refused | self.absent | self.bounded
+        return [f"{node} {reason}" for node, reason in sorted(reasons.items())]
+
+
+class Round(Attendance):
+    number: int
+    counted: bool = False
+    nodes: dict[str, NodeRound] = {}
+    loss: float | None = None  # this and the next are means, by the nodes' weights
+    move_length: float | None = None
+    seconds: float = 0.0
+    metrics: Metrics = {}  # of the model that this round made, so they arrive one message later
 
 
 class Run(BaseModel):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
+    id: int = Field(default_factory=lambda: secrets.randbits(48))
     state: Literal["running", "finished", "failed", "interrupted"] = "running"
     failure: str = ""
     release: str = ""  # whether a site's model was replaced, and why
     plan: dict[str, Any]
     simulated: bool
     headline: str = "accuracy"  # the metric to show round by round
+    start: Attendance | None = None  # if the network was solved from the nodes' sums
+    start_metrics: Metrics = {}  # of the model before the first round
     rounds: list[Round] = []
     # From the closing message
+    closing: Attendance = Attendance()
     scored_by: list[str] = []
-    metrics: dict[str, float] = {}
-    rule: dict[str, float] = {}
-    in_use: dict[str, float] = {}  # the site's present model, on the same records
+    metrics: Metrics = {}
+    rule: Metrics = {}
+    in_use: Metrics = {}  # the site's present model, on the same records
+    rolled_back: dict[str, Metrics] = {}  # likewise, by version
     confusion: list[list[float]] = []
+
+    @property
+    def has_quorum_of_scores(self) -> bool:
+        return len(set(self.scored_by) - set(self.closing.resting)) >= self.closing.quorum
 
     def save(self, *folders: Path) -> None:
         for folder in folders:

@@ -1,6 +1,5 @@
 """Standardise inputs across zones from counts, sums and summed squares alone."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,36 +9,30 @@ from pydantic import BaseModel, ConfigDict
 Floats = NDArray[np.float64]
 
 MIN_VALUES = 10
+ROUNDING = 1e-13  # of the mean square. A variance below this is only the error of the sums
 
 
 class Scale(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     mean: tuple[float, ...]
-    gain: tuple[float, ...]  # 1 / standard deviation, or 0 for a column that nobody could describe
+    # 1 / standard deviation, or 0 for a column that has too few values or never varies
+    gain: tuple[float, ...]
 
 
-def moments(columns: Iterable[NDArray[np.floating[Any]]]) -> Floats:
-    """Count, sum, and squares summed about the mean, for each column: shape (3, columns). NaN is a blank.
-
-    A column with few values, or only one distinct value, is withheld: its mean would be a row or a tag id.
-    """
-    rows = []
-    for raw in columns:
-        known = raw[~np.isnan(raw)].astype(np.float64)
-        telling = len(known) < MIN_VALUES or not np.ptp(known)
-        rows.append(
-            (0, 0, 0) if telling else (len(known), known.sum(), np.square(known - known.mean()).sum())
-        )
-    return np.array(rows, np.float64).T
+def moments(values: NDArray[np.floating[Any]]) -> Floats:
+    """The count, the sum and the sum of squares of each column: shape (3, columns). NaN is a blank."""
+    is_known = ~np.isnan(values)
+    known = np.where(is_known, values, 0).astype(np.float64)
+    return np.array([is_known.sum(axis=0), known.sum(axis=0), np.einsum("ij,ij->j", known, known)])
 
 
-def combine(parts: Floats) -> Scale:
-    """The scale of the pooled rows, from moments of shape (zones, 3, columns) (Chan, Golub and LeVeque)."""
-    counts, sums, squares = parts[:, 0], parts[:, 1], parts[:, 2]
-    total = np.maximum(counts.sum(axis=0), 1)
-    mean = sums.sum(axis=0) / total
-    between = counts * np.square(sums / np.maximum(counts, 1) - mean)
-    deviation = np.sqrt((squares + between).sum(axis=0) / total)
-    gain = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0)
-    return Scale(mean=tuple(mean.tolist()), gain=tuple(gain.tolist()))
+def scale_of(totals: Floats) -> Scale:
+    """From the moments of all zones, added up."""
+    counts, sums, squares = totals
+    mean = sums / np.maximum(counts, 1)
+    mean_square = squares / np.maximum(counts, 1)
+    variance = mean_square - np.square(mean)
+    is_usable = (counts >= MIN_VALUES) & (variance > ROUNDING * mean_square)
+    gain = np.where(is_usable, 1 / np.sqrt(np.where(is_usable, variance, 1)), 0)
+    return Scale(mean=tuple(np.where(counts >= MIN_VALUES, mean, 0).tolist()), gain=tuple(gain.tolist()))

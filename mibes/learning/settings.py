@@ -19,6 +19,7 @@ class Settings(BaseModel):
     momentum: float = Field(0.0, ge=0, lt=1)
     drift_correction: bool = False
     balance: bool = False  # repeat the examples of rare classes
+    balance_power: float = Field(1.0, gt=0, le=1)  # 1 makes all classes count alike, and 0.5 goes half way
     bounds: bool = True  # limit the effect of any one node
     quorum: float = Field(0.5, gt=0, le=1)  # the share of nodes that a round needs
     join_timeout_s: float = Field(120.0, gt=0, le=86400)

@@ -20,10 +20,11 @@ class SimulationOptions:
 
     seed: int = 42
     people: int | None = None
-    walks: int = 6
+    walks: int | None = None
     minutes: float = 15
     loss: float = 0.2
     paper_rows: int | None = None
+    home: bool = False
 
 
 class ReplayOptions(NamedTuple):

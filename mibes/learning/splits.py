@@ -5,12 +5,13 @@ name. It is therefore the same in every zone and in every run.
 """
 
 import hashlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mibes.learning.examples import TEST, TRAINING, UNASSIGNED, VALIDATION, Examples
+from mibes.learning.plan import Plan
 
 
 class Parts(NamedTuple):
@@ -51,8 +52,9 @@ def held_out(examples: Examples, hold_out: tuple[str, ...] | None) -> NDArray[np
     return parts_of(examples) == TEST if hold_out is None else np.isin(examples.group, hold_out)
 
 
-def divide(examples: Examples, hold_out: tuple[str, ...] | None, *, needs_validation: bool) -> Parts:
-    is_held = held_out(examples, hold_out)
-    is_free = ~is_held & (examples.part != TEST)
+def divide(examples: Examples, plan: Plan[Any], *, needs_validation: bool) -> Parts:
+    is_held = held_out(examples, plan.hold_out)
+    is_spared = (parts_of(examples) if plan.spares_standing else examples.part) == TEST
+    is_free = ~is_held & ~is_spared
     validation = is_free & (parts_of(examples) == VALIDATION if needs_validation else False)
     return Parts(examples.trainable & is_free & ~validation, validation, is_held)

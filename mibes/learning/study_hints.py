@@ -35,6 +35,9 @@ USUAL_SPACE = {
 @dataclass(frozen=True)
 class StudyHints:
     quick: Mapping[str, Any] = field(default_factory=lambda: {"rounds": 4})  # settings for a short run
+    # What the paper's methods are run with, in a full study and in a quick one
+    paper: Mapping[str, Any] = field(default_factory=dict)
+    quick_paper: Mapping[str, Any] = field(default_factory=dict)
     variants: Mapping[str, Mapping[str, Any]] = field(
         default_factory=dict
     )  # other inputs or networks, by title

@@ -26,6 +26,8 @@ from mibes.zone_store.store import ZoneStore
 R = TypeVar("R")  # the task's own form of records
 Inputs = NDArray[np.float32]
 Scorer = Callable[[Inputs], Logits]  # a network or a released model
+Shapes = dict[str, tuple[int, ...]]
+Sums = dict[str, NDArray[Any]]  # arrays that add up across zones, by name
 
 SCORING_BATCH = 1024
 NO_RECORDS = "no-records"
@@ -84,7 +86,7 @@ class Task(ABC, Generic[S, R]):
         return 1
 
     def divide(self, examples: Examples, plan: Plan[S]) -> splits.Parts:
-        return splits.divide(examples, plan.hold_out, needs_validation=isinstance(self, Calibrated))
+        return splits.divide(examples, plan, needs_validation=isinstance(self, Calibrated))
 
     def candidates(self, records: R, plan: Plan[S]) -> Candidates | None:
         """For the leak audit, which is left out with None."""
@@ -116,14 +118,21 @@ class Task(ABC, Generic[S, R]):
     def logits(self, examples: Examples, plan: Plan[S], scorer: Scorer) -> Logits:
         """What `scoring` takes. A task with thresholds overrides this to apply them, so that the answers of
         several models, each with its own thresholds, can be scored together."""
-        logits = np.empty((len(examples), self.output_count(plan)), np.float32)
-        for start in range(0, len(examples), SCORING_BATCH):
-            rows = np.arange(start, min(start + SCORING_BATCH, len(examples)))
-            logits[rows] = scorer(self.inputs(examples.select(rows), plan))
-        return logits
+        none = np.zeros((0, self.output_count(plan)), np.float32)
+        return np.vstack(
+            [none, *(scorer(self.inputs(block, plan)) for block in examples.blocks(SCORING_BATCH))]
+        )
 
     def misfit(self, trained: Layout, present: Layout) -> str | None:
-        """Why a model that was trained for one layout cannot be used in another, or None if it can."""
+        """Why a model cannot be used in the present building, or None if it can. See `Layout.adapted`."""
+        return None
+
+    def outdated(self, trained: Layout, present: Layout) -> list[str]:
+        """For a model that can be used: sentences on what it lacks, each with the remedy."""
+        return []
+
+    def forgotten(self, earlier: Plan[S], later: Plan[S]) -> str | None:
+        """What a later model has not learned, though an earlier one had. That stops its release."""
         return None
 
 
@@ -133,9 +142,28 @@ class Standardised(ABC, Generic[S]):
     @abstractmethod
     def standardised_count(self, plan: Plan[S]) -> int: ...
 
-    def unscaled(self, examples: Examples, plan: Plan[S]) -> Iterator[NDArray[np.floating[Any]]]:
-        """Each column that needs a scale. NaN is a blank."""
-        return (examples.source[examples.index, column] for column in range(self.standardised_count(plan)))
+    def unscaled(self, examples: Examples, plan: Plan[S]) -> NDArray[np.floating[Any]]:
+        """A row for each example, of the columns that need a scale. NaN is a blank."""
+        return np.asarray(examples.source[examples.index, : self.standardised_count(plan)])
+
+
+class Solved(ABC, Generic[S]):
+    """Before the first round, its network is solved in closed form from sums over all nodes' examples.
+
+    The network is a `SolvableModule`, which turns the totals into its weights.
+    """
+
+    @abstractmethod
+    def start_shapes(self, plan: Plan[S]) -> Shapes:
+        """Of the sums. With none, this plan's network starts from random weights."""
+
+    @abstractmethod
+    def start_sums(self, examples: Examples, plan: Plan[S], hidden: Scorer, rng: np.random.Generator) -> Sums:
+        """`hidden` is the network's fixed part. Each array must be a sum over the examples."""
+
+    def facts(self, totals: Sums, plan: Plan[S]) -> Mapping[str, Any]:
+        """Whatever else follows from the totals, as JSON. It becomes `plan.facts`."""
+        return {}
 
 
 class Calibrated(ABC, Generic[S]):

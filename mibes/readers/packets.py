@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mibes.core import cells
 from mibes.core.errors import MibesError, Rejected
-from mibes.core.records import MAX_TAG, WEAKEST_DBM, WINDOW_MS, Reading, Window
+from mibes.core.records import MAX_TAG, STRONGEST_DBM, WEAKEST_DBM, WINDOW_MS, Reading, Window
 from mibes.core.walks import Walk
 from mibes.readers.columns import SAME, Column, time_column
 from mibes.readers.table_files import Coverage, folder_tables
@@ -42,7 +42,7 @@ class Packets(NamedTuple):
 @dataclass(frozen=True)
 class Anchors:
     zones: Mapping[str, str]  # of every anchor of the building
-    alive: frozenset[str]  # those that this folder lists
+    offsets_db: Mapping[str, float]  # of those that this folder lists. The others are dead
     spellings: cells.Spellings
 
 
@@ -61,6 +61,7 @@ def read_walks(
         packets = _packets(table, anchors, names)
         is_kept = _plausible(table, packets.rssi_dbm)
         table.cells.clear()
+        packets = _corrected(packets, [anchors.offsets_db.get(name, 0.0) for name in names])
         if packet_loss:
             is_kept &= rng.random(len(table)) >= packet_loss
         for walk, rows in walks.rows_by_value().items():
@@ -90,8 +91,8 @@ def natural_order(name: str) -> list[int | str]:
 def _packets(table: Table, anchors: Anchors, names: list[str]) -> Packets:
     def place_of(text: str, column: str) -> int:
         name = anchors.spellings(text, column)
-        if name not in anchors.alive:
-            listed = ", ".join(sorted(anchors.alive))
+        if name not in anchors.offsets_db:
+            listed = ", ".join(sorted(anchors.offsets_db))
             raise Rejected("bad_anchor", f"anchor {name!r} is not in the anchors file, which has {listed}.")
         return names.index(name)
 
@@ -101,6 +102,13 @@ def _packets(table: Table, anchors: Anchors, names: list[str]) -> Packets:
         table.required_numbers("rssi"),
         table.coded("status", lambda text, column: cells.flag(text or "0", column)).array(bool),
     )
+
+
+def _corrected(packets: Packets, offsets_db: list[float]) -> Packets:
+    if not any(offsets_db):
+        return packets
+    rssi_dbm = packets.rssi_dbm + np.array(offsets_db)[packets.anchor]
+    return packets._replace(rssi_dbm=rssi_dbm.clip(WEAKEST_DBM, STRONGEST_DBM))
 
 
 def _note_tags(table: Table, walks: Coded[str], tags: dict[str, str]) -> None:
@@ -162,7 +170,7 @@ def _windows(packets: Packets, tag: int, anchors: Anchors) -> list[Window]:
     readings = _shared_readings(names, anchor[order], rssi_dbm[order], counts[order])
     seconds, starts = np.unique(second, return_index=True)
     is_alarmed = np.isin(seconds, second_of_packet[packets.status])
-    dead = tuple(name for name in anchors.zones if name not in anchors.alive)
+    dead = tuple(name for name in anchors.zones if name not in anchors.offsets_db)
 
     windows = []
     spans = pairwise([*starts.tolist(), len(readings)])

@@ -1,15 +1,15 @@
 """Read a recording: a folder of walks, as `packets`, `rooms`, `anchors` and `doors` tables."""
 
 import logging
-from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from mibes.core import cells
 from mibes.core.errors import MibesError
-from mibes.core.layout import MAX_ANCHORS, MAX_DOORS, MAX_ROOMS, Anchor, Door, Layout, zone_word
+from mibes.core.layout import MAX_ANCHORS, MAX_DOORS, MAX_ROOMS, Anchor, Door, Layout
 from mibes.core.records import WINDOW_MS, Label
 from mibes.core.walks import Recording, Walk
+from mibes.readers.anchor_table import Names, read_anchors, zones_of
 from mibes.readers.columns import Column, time_column
 from mibes.readers.packets import MAX_WALK_S, Anchors, read_walks
 from mibes.readers.simulated import is_simulated
@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 START = time_column("start_s", "start")
 END = time_column("end_s", "end")
 ROOMS = (Column("walk"), START, END, Column("room"))
-ANCHORS = (Column("anchor", ("anchor_id",)), Column("room"))
 DOORS = (
     Column("door"),
     Column("room"),
@@ -34,20 +33,21 @@ DOORS = (
 
 def read_recording(folders: Sequence[Path], *, labelled: bool = True, packet_loss: float = 0.0) -> Recording:
     """Folders of one building. An anchor that a folder does not list is dead throughout its walks."""
-    anchor_names = cells.Spellings()
-    room_names = cells.Spellings()
-    listed = [_read_anchors(folder, anchor_names, room_names) for folder in folders]
-    homes = {anchor: room for anchors in listed for anchor, room in anchors.items()}
-    if len(homes) > MAX_ANCHORS:
+    names = Names(cells.Spellings(), cells.Spellings(), cells.Spellings())
+    listed = [read_anchors(folder, names) for folder in folders]
+    listings = {anchor: listing for anchors in listed for anchor, listing in anchors.items()}
+    if len(listings) > MAX_ANCHORS:
         raise MibesError(f"{folders[0]}: a ward may have up to {MAX_ANCHORS} anchors.")
-    zones = _zone_names(sorted(homes))
+    homes = {anchor: listing.room for anchor, listing in listings.items()}
+    zones = zones_of(listings)
 
     walks: list[Walk] = []
     for folder, alive in zip(folders, listed, strict=True):
         walk_names = cells.Spellings()
-        found = read_walks(folder, Anchors(zones, frozenset(alive), anchor_names), walk_names, packet_loss)
+        offsets_db = {anchor: listing.offset_db for anchor, listing in alive.items()}
+        found = read_walks(folder, Anchors(zones, offsets_db, names.anchors), walk_names, packet_loss)
         if labelled:
-            _read_labels(folder, found, walk_names, room_names)
+            _read_labels(folder, found, walk_names, names.rooms)
         _add_walks(folder, found.values(), walks)
 
     rooms = {label.room for walk in walks for label in walk.labels} | set(homes.values())
@@ -56,7 +56,7 @@ def read_recording(folders: Sequence[Path], *, labelled: bool = True, packet_los
     layout = Layout(
         anchors=tuple(Anchor(name=name, node=zones[name], room=homes[name]) for name in sorted(homes)),
         rooms=tuple(sorted(rooms)),
-        doors=_read_doors(folders, homes, rooms, anchor_names, room_names) if labelled else (),
+        doors=_read_doors(folders, homes, rooms, names) if labelled else (),
     )
     return Recording(layout, walks, any(map(is_simulated, folders)))
 
@@ -104,30 +104,11 @@ def _add_walks(folder: Path, found: Collection[Walk], walks: list[Walk]) -> None
         walks.append(walk)
 
 
-def _read_anchors(folder: Path, anchor_names: cells.Spellings, room_names: cells.Spellings) -> dict[str, str]:
-    """Each anchor's room."""
-    if not folder.is_dir():
-        raise MibesError(
-            f"{folder}: expected a recording, a folder with packets.csv, anchors.csv and rooms.csv. "
-            "A gateway CSV has no room labels: use it for `status`, or replay it into a site and import labels."
-        )
-    homes: dict[str, str] = {}
-    sources: dict[str, Path] = {}
-    for table in folder_tables(folder, "anchors", ANCHORS):
-        pairs = zip(table.parse("anchor", anchor_names), table.parse("room", room_names), strict=True)
-        for row, (anchor, room) in enumerate(pairs):
-            sources.setdefault(anchor, table.path)
-            if homes.setdefault(anchor, room) != room:
-                raise conflict(table, row, f"anchor {anchor!r}", sources[anchor])
-    return homes
-
-
 def _read_doors(
     folders: Sequence[Path],
     anchors: Collection[str],
     rooms: Collection[str],
-    anchor_names: cells.Spellings,
-    room_names: cells.Spellings,
+    names: Names,
 ) -> tuple[Door, ...]:
     doors: dict[str, Door] = {}
     sources: dict[str, Path] = {}
@@ -136,10 +117,10 @@ def _read_doors(
     for table in tables:
         rows = zip(
             table.parse("door", door_names),
-            table.parse("room", room_names),
-            table.parse("inside_anchor", anchor_names),
-            table.parse("outside_anchor", anchor_names),
-            table.parse("outside_room", lambda text, column: room_names(text, column) if text else None),
+            table.parse("room", names.rooms),
+            table.parse("inside_anchor", names.anchors),
+            table.parse("outside_anchor", names.anchors),
+            table.parse("outside_room", lambda text, column: names.rooms(text, column) if text else None),
             strict=True,
         )
         for row, (name, room, inside, outside, beyond) in enumerate(rows):
@@ -154,16 +135,6 @@ def _read_doors(
             if len(doors) > MAX_DOORS:
                 raise table.fail(row, f"a ward may have up to {MAX_DOORS} doors.")
     return tuple(doors[name] for name in sorted(doors))
-
-
-def _zone_names(anchors: list[str]) -> dict[str, str]:
-    """A zone for each anchor, named after it."""
-    plain = [zone_word(anchor) for anchor in anchors]
-    uses = Counter(name.lower() for name in plain)
-    return {
-        anchor: name if uses[name.lower()] == 1 else f"{name}-{number}"
-        for number, (anchor, name) in enumerate(zip(anchors, plain, strict=True), start=1)
-    }
 
 
 def _read_labels(

@@ -1,6 +1,7 @@
 """The site: a folder with `site.toml`, its secrets and its state."""
 
 import re
+import time
 import tomllib
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from pydantic import ValidationError
 from mibes.core.errors import MibesError, explain
 from mibes.core.layout import Layout
 from mibes.core.registry import load_part, task_entry, task_names
+from mibes.site.building import Building, read_building
 from mibes.site.schema import LOOPBACK, VERSION, SiteFile
 from mibes.site.topics import Topics
 
@@ -23,8 +25,16 @@ class Site:
     file: SiteFile
 
     @cached_property
+    def building(self) -> Building:
+        return read_building(self.state, self.file, round(time.time() * 1000))
+
+    @cached_property
     def layout(self) -> Layout:
-        return self.file.layout
+        return self.building.layout(self.file)
+
+    def remember_building(self) -> None:
+        """So that the next change to the site file can be told from it."""
+        self.building.save(self.state)
 
     @cached_property
     def watched(self) -> list[str]:

@@ -1,5 +1,6 @@
 """What `site.toml` may say. docs/site.md explains each key."""
 
+from datetime import datetime
 from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -9,7 +10,16 @@ from uuid import UUID
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from mibes.core import cells
-from mibes.core.layout import MAX_ANCHORS, MAX_DOORS, MAX_NODES, MAX_ROOMS, Anchor, Door, Layout
+from mibes.core.layout import (
+    MAX_ANCHORS,
+    MAX_DOORS,
+    MAX_NODES,
+    MAX_OFFSET_DB,
+    MAX_ROOMS,
+    Anchor,
+    Door,
+    Layout,
+)
 from mibes.core.records import MAX_TAG
 
 VERSION = 1
@@ -39,6 +49,9 @@ class AnchorSection(Section):
     serial: str = Field("/dev/ttyUSB0", pattern=r"^/[A-Za-z0-9/_.:-]+$")  # on its node, where `link` is usb
     unsigned: bool = False
     address: IPv4Address | None = None
+    offset_db: float = Field(0, ge=-MAX_OFFSET_DB, le=MAX_OFFSET_DB)  # added to all that it hears
+    formerly: list[Name] = []  # boards that it replaced, in the very same place
+    since: datetime | None = None  # when it was moved to its place
 
 
 class TagSection(Section):
@@ -137,6 +150,11 @@ class ServerSection(Section):
     proxy_port: Port = 18443
 
 
+class TrainingSection(Section):
+    # By task: the groups that decide releases, instead of one in five
+    validation: dict[Word, list[Name]] = {}
+
+
 class SiteFile(Section):
     version: int = VERSION
     name: Word = "ward"
@@ -151,10 +169,13 @@ class SiteFile(Section):
     bridge: BridgeSection = BridgeSection()
     broker: BrokerSection | None = None
     server: ServerSection = ServerSection()
+    training: TrainingSection = TrainingSection()
     zones: dict[Word, ZoneSection] = Field(min_length=1)
     anchors: dict[Name, AnchorSection] = Field({}, max_length=MAX_ANCHORS)
     # The tables `[TASK.NODE]`, by task and node. Each task checks its own.
     task_sections: dict[str, dict[str, dict[str, Any]]] = {}
+    # A former name, and the present one. An empty one says that the room has gone.
+    renamed_rooms: dict[Name, str] = {}
     doors: dict[Word, DoorSection] = Field({}, max_length=MAX_DOORS)
     tags: dict[Annotated[int, Field(ge=0, le=MAX_TAG)], TagSection] = Field({}, max_length=1000)
 
@@ -169,6 +190,7 @@ class SiteFile(Section):
                 name=name,
                 node=f"{anchor.zone}.{anchor.node}" if anchor.node else anchor.zone,
                 room=anchor.room,
+                aliases=tuple(anchor.formerly),
             )
             for name, anchor in sorted(self.anchors.items())
         )
@@ -182,7 +204,7 @@ class SiteFile(Section):
             raise ValueError(f"a ward may have up to {MAX_ROOMS} rooms")
         for kind, names in (
             ("zone", self.zones),
-            ("anchor", self.anchors),
+            ("anchor", [name for key, anchor in self.anchors.items() for name in (key, *anchor.formerly)]),
             ("room", self.rooms),
             ("door", self.doors),
         ):
@@ -200,6 +222,9 @@ class SiteFile(Section):
                 raise ValueError(
                     f"anchors.{name}: an unsigned anchor needs its address once UDP leaves loopback"
                 )
+        for old, new in self.renamed_rooms.items():
+            if new and new not in self.rooms and new not in self.renamed_rooms:
+                raise ValueError(f"renamed_rooms: {old!r} has become {new!r}, which no zone lists")
         for name, door in self.doors.items():
             if flaw := door.named(name).flaw(self.anchors, self.rooms):
                 raise ValueError(f"doors.{name}: {flaw}")

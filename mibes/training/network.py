@@ -5,6 +5,8 @@ parameters come first, and then the module's buffers, such as BatchNorm's runnin
 neither, as every machine builds the same ones from the plan's seed.
 """
 
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any
 
@@ -19,6 +21,18 @@ from mibes.learning.plan import Plan
 
 # These networks are too small to gain from threads, and one thread gives the same sums on every machine.
 torch.set_num_threads(1)
+
+
+class SolvableModule(torch.nn.Module, ABC):
+    """The network of a task that is `Solved`."""
+
+    @abstractmethod
+    def hidden(self, rows: torch.Tensor) -> torch.Tensor:
+        """What its fixed part makes of these inputs."""
+
+    @abstractmethod
+    def solve(self, totals: Mapping[str, NDArray[Any]], plan: Plan[Any]) -> None:
+        """Set its parameters, in place, from the task's `start_sums` over all nodes."""
 
 
 class Network:
@@ -59,6 +73,17 @@ class Network:
         with torch.no_grad():
             logits: NDArray[np.float32] = self.module(torch.from_numpy(inputs)).numpy()
         return logits
+
+    def hidden(self, inputs: NDArray[np.float32]) -> NDArray[np.float32]:
+        with torch.no_grad():
+            values: NDArray[np.float32] = self.solvable.hidden(torch.from_numpy(inputs)).numpy()
+        return values
+
+    @property
+    def solvable(self) -> SolvableModule:
+        if not isinstance(self.module, SolvableModule):
+            raise MibesError("The task has a solved start, but its network is not a SolvableModule.")
+        return self.module
 
     def _buffers(self) -> list[torch.Tensor]:
         """Those that the module would save. They are looked up each time, as a module may replace its own."""

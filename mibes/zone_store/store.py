@@ -72,6 +72,11 @@ class TaskTables(ABC):
 Tables = TypeVar("Tables", bound=TaskTables)
 
 
+def installed_tables() -> list[type[TaskTables]]:
+    """Of every installed task, as one that the site no longer uses may have left records."""
+    return [load_part(name, entry.tables) for name, entry in working_entries().items() if entry.tables]
+
+
 def repair_store(path: Path) -> bool:
     return repair_if_damaged(path, MIGRATIONS)
 
@@ -96,9 +101,7 @@ class ZoneStore(Database):
         return kind(self.connection)
 
     def all_tables(self) -> list[TaskTables]:
-        """Of every installed task, as one that the site no longer uses may have left records."""
-        entries = working_entries()
-        return [self.tables(load_part(name, entry.tables)) for name, entry in entries.items() if entry.tables]
+        return [self.tables(kind) for kind in installed_tables()]
 
     def add(self, delivery: Delivery) -> None:
         """All of it or none, in any order, any number of times. Of two labels or verdicts, the later holds."""

@@ -12,6 +12,7 @@ from mibes.core.errors import MibesError
 from mibes_cli.commands.options import (
     DataOption,
     HoldOutOption,
+    HomeOption,
     RoundsOption,
     SeedOption,
     SetOption,
@@ -28,6 +29,7 @@ app = Typer()
 @app.command()
 def demo(
     recording: Annotated[Path | None, Option(metavar="DIR", help="The default is a simulated ward.")] = None,
+    home: HomeOption = False,
     rounds: RoundsOption = None,
     out: Annotated[Path, Option(metavar="DIR")] = Path("out/demo"),
     leave: Annotated[bool, Option("--exit", help="Stop when training ends, as without a terminal.")] = False,
@@ -37,8 +39,10 @@ def demo(
     """Run a whole ward and a real Flower federation on this machine."""
     from mibes_cli.demo.run import run_demo
 
+    if recording and home:
+        raise MibesError("Give either --recording or --home.")
     stay = not leave and sys.stdin.isatty() and sys.stdout.isatty()
-    run_demo(recording, out, changed_settings(settings, rounds=rounds, seed=seed), stay=stay)
+    run_demo(recording, out, changed_settings(settings, rounds=rounds, seed=seed), home=home, stay=stay)
 
 
 @app.command()

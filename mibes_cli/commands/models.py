@@ -1,5 +1,6 @@
 """List a site's released models, and choose the ones that it uses."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +12,7 @@ from mibes.core.registry import working_entries
 from mibes_cli.commands.options import LaterSite, SiteOption, TaskArgument
 
 if TYPE_CHECKING:
+    from mibes.core.layout import Layout
     from server_app.releases import Releases
 
 app = Typer()
@@ -21,27 +23,42 @@ app.add_typer(models, name="models")
 @models.callback(invoke_without_command=True)
 def list_models(context: Context, site: SiteOption = Path()) -> None:
     """List the released models. Run it on the server."""
-    from mibes.learning.lookup import get_task
-    from mibes.learning.released_model import Model
+    from mibes.site import load_site
 
     context.obj = site
     if context.invoked_subcommand:
         return
-    lines = []
-    for task in working_entries():
-        releases, metric = _releases(site, task), get_task(task).scoring.headline
-        in_use = releases.in_use()
-        for number, path in releases.versions().items():
-            about = Model(path).about
-            scores = ", ".join(
-                f"{name} {about[key][metric]:.3f}"
-                for name, key in ((metric, "metrics"), ("rule", "rule"))
-                if metric in about[key]
-            )
-            marks = ["simulated"] * about["simulated"] + ["IN USE"] * (number == in_use)
-            trained = f"{datetime.fromtimestamp(about['trained_ms'] / 1000):%Y-%m-%d %H:%M}"
-            lines.append("  ".join([f"{task:7}{number:3}", trained, scores, *marks]))
+    layout = load_site(site).layout
+    lines = [line for task in working_entries() for line in _listing(_releases(site, task), layout)]
     print(*lines or ["No model has been released."], sep="\n")
+
+
+def _listing(releases: "Releases", layout: "Layout") -> Iterator[str]:
+    from mibes.learning.lookup import get_task
+    from mibes.learning.released_model import Model
+
+    metric = get_task(releases.task).scoring.headline
+    for number, path in releases.versions().items():
+        model = Model(path)
+        about = model.about
+        trained = f"{datetime.fromtimestamp(about['trained_ms'] / 1000):%Y-%m-%d %H:%M}"
+        scores = {metric: about["metrics"].get(metric), "rule": about["rule"].get(metric)}
+        parts = [
+            f"{releases.task:7}{number:3}",
+            trained,
+            ", ".join(f"{name} {score:.3f}" for name, score in scores.items() if score is not None),
+        ]
+        if about["simulated"]:
+            parts.append("simulated")
+        if number in releases.rolled_back():
+            parts.append("rolled back")
+        if number != releases.in_use():
+            yield "  ".join(parts)
+        elif misfit := model.adapt(releases.task, layout):
+            yield "  ".join([*parts, f"CANNOT BE USED, as {misfit}"])
+        else:
+            yield "  ".join([*parts, "IN USE"])
+            yield from (f"{'':12}{notice}" for notice in model.notices)
 
 
 @models.command()
@@ -52,11 +69,7 @@ def rollback(
     site: LaterSite = None,
 ) -> None:
     """Go back to an earlier model or, before the first, to the rule."""
-    releases = _releases(site or context.obj, task)
-    if to is None:
-        to = releases.roll_back()
-    else:
-        releases.use(to)
+    to = _releases(site or context.obj, task).roll_back(to)
     print(f"{task} now uses {f'version {to}' if to else 'no model'}.")
 
 
@@ -66,16 +79,16 @@ def add(context: Context, folder: Annotated[Path, Argument(metavar="DIR")], site
     from mibes.learning.released_model import Model
     from mibes.site import load_site
 
-    model, loaded = Model(folder), load_site(site or context.obj)
-    if misfit := model.misfit(model.plan.task, loaded.layout):
+    model = Model(folder)
+    loaded = load_site(site or context.obj)
+    if misfit := model.adapt(model.plan.task, loaded.layout):
         raise MibesError(f"{folder}: cannot be used at this site, as {misfit}.")
     if model.about["simulated"] and not loaded.file.simulated:
         raise MibesError(
             f"{folder}: was trained on simulated data, and this site does not say `simulated = true`."
         )
-    print(
-        f"{model.plan.task} now uses version {_releases(loaded.root, model.plan.task).add(model.contents)}."
-    )
+    number = _releases(loaded.root, model.plan.task).add(model.contents)
+    print(f"{model.plan.task} now uses version {number}.", *model.notices)
 
 
 def _releases(site: Path, task: str) -> "Releases":

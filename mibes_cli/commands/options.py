@@ -18,6 +18,9 @@ TaskArgument = Annotated[str, Argument(metavar="TASK", help=f"One of {TASK_NAMES
 DataOption = Annotated[
     list[Path], Option("--data", metavar="PATH", help="A recording or a file. May be repeated.")
 ]
+HomeOption = Annotated[
+    bool, Option("--home", help="A care home: two floors, 36 rooms, 12 anchors, 4 zones and 30 residents.")
+]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
 RoundsOption = Annotated[int | None, Option(min=1, help="Rounds of training. The default is 12.")]
 SeedOption = Annotated[int | None, Option(min=0, help="The default is 42.")]

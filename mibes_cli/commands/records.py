@@ -1,6 +1,8 @@
 """Look at records, and label them."""
 
 import json
+import shlex
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -55,3 +57,41 @@ def import_(
     )
     covering = import_labels(loaded, found)
     print(f"Imported {len(found)} labels. {covering} cover stored windows; any others wait for theirs.")
+
+
+@labels.command()
+def export(
+    out: Annotated[Path, Argument(metavar="DIR", help="A new folder, for the recording.")],
+    site: SiteOption = Path(),
+    store: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="A copy of another machine's zone store. May be repeated."),
+    ] = None,
+) -> None:
+    """Write the survey that this machine's zone stores hold as a recording."""
+    from mibes.readers.recording_writer import write_recording
+    from mibes.site import load_site
+    from mibes.tasks.radio.survey_export import survey_recordings
+    from mibes.zone_store.guest import as_guest
+
+    loaded = load_site(site)
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise MibesError(f"{out}: already holds something. Choose another place.")
+    if missing := [path for path in store or [] if not path.is_file()]:
+        raise MibesError(f"{missing[0]}: not found.")
+    paths = [*sorted((loaded.state / "zones").glob("*.db")), *(store or [])]
+    with ExitStack() as stack:
+        stores = [stack.enter_context(as_guest(path)) for path in paths]
+        recordings = survey_recordings(stores, loaded.layout, simulated=loaded.file.simulated)
+    if not recordings:
+        raise MibesError(
+            "No zone store here has labelled windows. Run this on a node, or name stores with --store."
+        )
+
+    folders = [out, *(out / f"fewer-anchors-{number}" for number in range(1, len(recordings)))]
+    for folder, recording in zip(folders, recordings, strict=True):
+        write_recording(folder, recording)
+    print(f"Wrote {sum(len(recording.walks) for recording in recordings)} walks. To train on them:")
+    print("mibes train room", *(f"--data {shlex.quote(str(folder))}" for folder in folders))
+    if absent := sorted(set(loaded.layout.nodes) - {path.stem for path in paths}):
+        print(f"It lacks what these nodes hold: {', '.join(absent)}.")

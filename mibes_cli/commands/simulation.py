@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from mibes.core.errors import MibesError
-from mibes_cli.commands.options import TASK_NAMES, SiteOption, moment_ms
+from mibes_cli.commands.options import TASK_NAMES, HomeOption, SiteOption, moment_ms
 
 app = Typer()
 
@@ -21,7 +21,10 @@ def simulate(
     people: Annotated[
         int | None, Option(min=1, max=20_000, help="For tasks that are not about walks.")
     ] = None,
-    walks: Annotated[int, Option(min=1, max=200, help="One resident each.")] = 6,
+    home: HomeOption = False,
+    walks: Annotated[
+        int | None, Option(min=1, max=200, help="One resident each. The default is 6, or 30 in the home.")
+    ] = None,
     minutes: Annotated[float, Option(min=0.5, max=1440, help="The length of a walk.")] = 15,
     loss: Annotated[float, Option(min=0, max=0.9, help="The share of adverts that an anchor misses.")] = 0.2,
     paper_rows: Annotated[
@@ -34,7 +37,7 @@ def simulate(
     simulator = get_simulator(task.lower())
     if simulator is None:
         raise MibesError(f"The task {task} has no simulator.")
-    simulator.write(out, SimulationOptions(seed, people, walks, minutes, loss, paper_rows))
+    simulator.write(out, SimulationOptions(seed, people, walks, minutes, loss, paper_rows, home))
     print(f"Wrote simulated data to {out}.")
 
 

@@ -62,6 +62,7 @@ def _new_site(root: Path, recording: Recording, more: Mapping[str, Any]) -> Site
         "bridge": {"udp_port": free_port(socket.SOCK_DGRAM)},
         "server": {"port": free_port()},
         "console": {"port": free_port()},
+        "training": {"validation": {"room": [recording.walks[-1].name]}},
         "zones": {
             zone: {"rooms": [room for room in layout.rooms if zones[room] == zone]} for zone in layout.zones
         },

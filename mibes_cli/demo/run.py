@@ -1,7 +1,7 @@
 """`mibes demo`: a whole ward and a real Flower federation on this machine."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,8 @@ from mibes.learning.run_record import Run
 from mibes.learning.simulator import SimulationOptions, get_simulator
 from mibes.readers.recording import read_recording
 from mibes.tasks.radio.examples import as_dataset as radio_dataset
-from mibes.tasks.radio.simulation.floor import WARD_WITH_EXIT
+from mibes.tasks.radio.simulation.buildings import HOME, WARD_WITH_EXIT
+from mibes.tasks.radio.simulation.floor import Floor
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
 from mibes.training.export import export_model
 from mibes_cli.demo.local_ward import local_ward
@@ -27,20 +28,30 @@ from mibes_lab.replay.live_ward import RecordedWearer, play_live, residents
 from mibes_lab.train import baselines, score_release
 from server_app.releases import Releases
 
-RESIDENTS = 4
-EXTRA_TASKS = ("fall", "door")
-# What the simulated ward's site has besides rooms
-EXTRAS = {
-    "tasks": ["room", *EXTRA_TASKS],
-    "doors": {door.name: door.model_dump(exclude={"name"}) | {"exit": True} for door in WARD_WITH_EXIT.doors},
-    "tags": {str(tag): {"at_risk": tag == 1} for tag in range(1, RESIDENTS + 1)},
-}
+WARD_RESIDENTS = 4
 
 
-def extra_models(seed: int) -> dict[str, bytes]:
-    """Short runs in one process, as two more over Flower's own would treble the demo's time."""
+def resident_count(floor: Floor) -> int:
+    return floor.residents if floor is HOME else WARD_RESIDENTS
+
+
+def extra_tasks(floor: Floor) -> list[str]:
+    return ["fall", "door"] if floor.doors else ["fall"]
+
+
+def extra_settings(floor: Floor) -> dict[str, Any]:
+    """What a simulated building's site has besides rooms."""
+    return {
+        "tasks": ["room", *extra_tasks(floor)],
+        "doors": {door.name: door.model_dump(exclude={"name"}) | {"exit": True} for door in floor.doors},
+        "tags": {str(tag): {"at_risk": tag == 1} for tag in range(1, resident_count(floor) + 1)},
+    }
+
+
+def extra_models(tasks: Sequence[str], seed: int) -> dict[str, bytes]:
+    """Short runs in one process, as more over Flower's own would treble the demo's time."""
     models = {}
-    for name in EXTRA_TASKS:
+    for name in tasks:
         task = get_task(name)
         with tempfile.TemporaryDirectory() as folder:
             if simulator := get_simulator(name):
@@ -53,12 +64,11 @@ def extra_models(seed: int) -> dict[str, bytes]:
     return models
 
 
-def run_demo(folder: Path | None, out: Path, changes: Mapping[str, Any], *, stay: bool) -> None:
+def run_demo(folder: Path | None, out: Path, changes: Mapping[str, Any], *, home: bool, stay: bool) -> None:
     settings = make_settings("room", changes)
+    floor = HOME if home else WARD_WITH_EXIT
     recording = (
-        read_recording([folder])
-        if folder
-        else as_recording(simulate_walks(settings.seed, floor=WARD_WITH_EXIT))
+        read_recording([folder]) if folder else as_recording(simulate_walks(settings.seed, floor=floor))
     )
     dataset = radio_dataset(recording)
     if len(dataset.groups) < 2:
@@ -71,18 +81,22 @@ def run_demo(folder: Path | None, out: Path, changes: Mapping[str, Any], *, stay
 
     with ExitStack() as stack:
         pool = stack.enter_context(worker_pool(1))
-        extras = None if folder else pool.submit(extra_models, settings.seed)
-        site, port, children = stack.enter_context(local_ward(recording, out, {} if folder else EXTRAS))
+        extras = None if folder else pool.submit(extra_models, extra_tasks(floor), settings.seed)
+        site, port, children = stack.enter_context(
+            local_ward(recording, out, {} if folder else extra_settings(floor))
+        )
         if extras:
             for task, contents in extras.result().items():
                 Releases(site, task).add(contents)
-            say("Trained the fall and door models, by federation in one process, on simulated data.")
+            say(
+                f"Trained {' and '.join(extra_tasks(floor))} by federation in one process, on simulated data."
+            )
         pool.shutdown()
         last = recording.walks[-1]
         wearers = (
             {last.windows[0].tag: RecordedWearer(last)}
             if folder
-            else residents(site, RESIDENTS, settings.seed)
+            else residents(site, resident_count(floor), settings.seed)
         )
         stack.enter_context(in_background(play_live, site, wearers, port.send))
         password = Logins(site).set("admin", "admin")

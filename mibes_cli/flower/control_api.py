@@ -1,12 +1,14 @@
 """The SuperLink's Control API. Flower has no public client for it, so its internals are used here alone."""
 
 import hashlib
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
+from unittest.mock import patch
 
 import httpx
 import tomli_w
@@ -19,9 +21,9 @@ from flwr.supercore.control.control_http_client import ControlHttpClient
 
 from mibes.core.errors import MibesError
 from mibes.site import Site
+from mibes_cli.flower.children import BUNDLED, NO_PROXY
 from mibes_cli.provisioning.certificates import ca_file, node_key
 
-BUNDLED = ("client_app", "mibes", "server_app", "strategies")
 # An installed package has no pyproject.toml to bundle. A test holds this equal to the one in the source.
 APP = {
     "publisher": "mibes",
@@ -44,10 +46,11 @@ def bundle() -> bytes:
 
 class Control:
     def __init__(self, site: Site) -> None:
-        self._site, self._address = site, f"127.0.0.1:{site.file.server.port}"
-        self._client = ControlHttpClient.from_server_address(
-            self._address, False, ca_file(site).read_bytes(), []
-        )
+        self._site = site
+        self._address = f"127.0.0.1:{site.file.server.port}"
+        trusted = ca_file(site).read_bytes()
+        with patch.dict(os.environ, NO_PROXY):  # Flower's client has no other way to be told
+            self._client = ControlHttpClient.from_server_address(self._address, False, trusted, [])
 
     def __enter__(self) -> Self:
         return self

@@ -8,6 +8,7 @@ from mibes.core.errors import MibesError
 from mibes.learning.model_sync import publish_models
 from mibes.site import Site
 from mibes_cli.bridge_watch import watch_bridge
+from mibes_cli.flower.children import ENVIRONMENT, announced_port, wait_while_running
 from mibes_cli.flower.control_api import Control
 from mibes_cli.processes import Child, Children, is_listening, run_together
 from mibes_cli.provisioning.certificates import ca_file, make_missing_keys
@@ -32,9 +33,10 @@ def run_superlink(site: Site, stopping: threading.Event) -> None:
         )
     if not site.file.kit:
         make_missing_keys(site)
+    site.remember_building()
     while not stopping.is_set():
-        with Children() as children:
-            children.append(_superlink(site))
+        with Children() as children, announced_port(flower_home(site), port):
+            children += [_superlink(site), _executor(site)]
             children.wait_until(lambda: stopping.is_set() or is_listening(port), "the SuperLink to start")
             if not stopping.is_set():
                 with Control(site) as control:
@@ -42,8 +44,7 @@ def run_superlink(site: Site, stopping: threading.Event) -> None:
                 log.info(
                     "The SuperLink is on 127.0.0.1:%d, and admits %s.", port, ", ".join(site.layout.nodes)
                 )
-            while children[0].running and not stopping.wait(0.5):
-                pass
+            wait_while_running(children, stopping)
         if not stopping.wait(2):
             log.warning("The SuperLink ended. Starting it again.")
 
@@ -56,5 +57,12 @@ def _superlink(site: Site) -> Child:
         *("--ssl-ca-certfile", ca_file(site), "--ssl-certfile", site.secrets / "superlink.crt"),
         *("--ssl-keyfile", site.secrets / "superlink.key"),
         *("--enable-supernode-auth", "--disable-runtime-dependency-installation"),
+        *("--isolation", "process"),
         env={"FLWR_HOME": str(home)},
+    )
+
+
+def _executor(site: Site) -> Child:
+    return Child(
+        "mibes_cli.flower.warm_executor:serve_server", flower_home(site), ca_file(site), env=ENVIRONMENT
     )

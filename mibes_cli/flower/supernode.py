@@ -6,6 +6,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import tomli_w
 
@@ -16,6 +17,7 @@ from mibes.core.errors import MibesError
 from mibes.core.files import write_atomically
 from mibes.site import Site
 from mibes_cli.bridge_watch import watch_bridge
+from mibes_cli.flower.children import ENVIRONMENT, PORT_FILE, announced_port, wait_while_running
 from mibes_cli.processes import Child, Children, free_port, is_listening, run_together
 from mibes_cli.provisioning.certificates import ca_file, node_key
 
@@ -42,7 +44,13 @@ def nodes_here(site: Site, names: Sequence[str]) -> list[str]:
 
 
 def run_nodes(site: Site, nodes: Sequence[str], anchor_serial: str | None, stopping: threading.Event) -> None:
-    jobs = [partial(watch_bridge, site, f"Node {nodes[0]}", stopping)]
+    for node in nodes:
+        with suppress(OSError):
+            (_home(site, node) / PORT_FILE).unlink()  # left by a power cut
+    jobs = [
+        partial(watch_bridge, site, f"Node {nodes[0]}", stopping),
+        partial(run_executor, site, nodes, stopping),
+    ]
     for node in nodes:
         intake = NodeIntake(site, node)
         jobs.append(partial(intake.store_deliveries, stopping))
@@ -55,41 +63,57 @@ def run_nodes(site: Site, nodes: Sequence[str], anchor_serial: str | None, stopp
     run_together(jobs, stopping)
 
 
+def run_executor(site: Site, nodes: Sequence[str], stopping: threading.Event) -> None:
+    homes = [_home(site, node) for node in nodes]
+    while not stopping.is_set():
+        _run_child(site, stopping, "mibes_cli.flower.warm_executor:serve_nodes", *homes, env={})
+        if not stopping.wait(RETRY_S):
+            log.warning("The process that runs the ClientApp ended. Starting it again.")
+
+
 def run_supernode(site: Site, node: str, stopping: threading.Event) -> None:
     """Start it again whenever it ends: after a hard kill it is refused until its old heartbeat expires."""
-    home, (host, port) = site.state / "flower-nodes" / node, site.fleet
-    node_config = tomli_w.dumps({"store": str(site.store(node))}).encode()
-    while not stopping.is_set():
-        try:
-            write_atomically(home / "node.toml", node_config)
-            break
-        except OSError as error:  # the node's other jobs must go on, and say that its disk is full
-            log.warning("%s cannot train: %s.", node, error)
-            stopping.wait(FULL_DISK_RETRY_S)
+    host, port = site.fleet
     log.info("%s is looking for the server at %s:%d.", node, host, port)
     while not stopping.is_set():
         if not is_listening(port, host):
-            stopping.wait(1)
+            stopping.wait(0.5)
             continue
-        with Children() as children:
-            children.append(
-                Child(
-                    "flower-supernode",
-                    *("--superlink", f"{host}:{port}", "--root-certificates", ca_file(site)),
-                    *(
-                        "--auth-supernode-private-key",
-                        node_key(site, node),
-                        "--node-config",
-                        home / "node.toml",
-                    ),
-                    *("--host", "127.0.0.1", "--port", free_port()),
-                    env={"FLWR_HOME": str(home), **LEAN},
-                )
-            )
-            if site.file.kit:  # on a Pi, relaying alarms comes before training
-                with suppress(ProcessLookupError):
-                    os.setpriority(os.PRIO_PGRP, children[0].pid, TRAINING_NICENESS)
-            while children[0].running and not stopping.wait(0.5):
-                pass
+        try:
+            _run_supernode_once(site, node, stopping)
+        except OSError as error:  # the node's other jobs must go on, and say that its disk is full
+            log.warning("%s cannot train: %s.", node, error)
+            stopping.wait(FULL_DISK_RETRY_S)
         if not stopping.wait(RETRY_S):
             log.warning("The SuperNode of %s ended. Starting it again.", node)
+
+
+def _run_supernode_once(site: Site, node: str, stopping: threading.Event) -> None:
+    home = _home(site, node)
+    host, port = site.fleet
+    own_port = free_port()
+    write_atomically(home / "node.toml", tomli_w.dumps({"store": str(site.store(node))}).encode())
+    arguments = (
+        *("--superlink", f"{host}:{port}", "--root-certificates", ca_file(site)),
+        *("--auth-supernode-private-key", node_key(site, node)),
+        *("--node-config", home / "node.toml"),
+        *("--host", "127.0.0.1", "--port", own_port, "--isolation", "process"),
+    )
+    with announced_port(home, own_port):
+        _run_child(
+            site, stopping, "mibes_cli.flower.eager_supernode:main", *arguments, env={"FLWR_HOME": str(home)}
+        )
+
+
+def _run_child(
+    site: Site, stopping: threading.Event, script: str, *arguments: object, env: dict[str, str]
+) -> None:
+    with Children([Child(script, *arguments, env=LEAN | ENVIRONMENT | env)]) as children:
+        if site.file.kit:  # on a Pi, relaying alarms comes before training
+            with suppress(ProcessLookupError):
+                os.setpriority(os.PRIO_PGRP, children[0].pid, TRAINING_NICENESS)
+        wait_while_running(children, stopping)
+
+
+def _home(site: Site, node: str) -> Path:
+    return site.state / "flower-nodes" / node

@@ -17,6 +17,7 @@ from mibes_cli.flower.control_api import Control, bundle
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 4
+POLL_S = 0.5
 SERVER_AWAY_S = 120.0
 
 
@@ -71,7 +72,7 @@ def _follow(control: Control, run_id: int, out: Path, on_poll: Callable[[runs.Ru
                 return ending
         except MibesError:
             return "the SuperLink went away"
-        time.sleep(1)
+        time.sleep(POLL_S)
 
 
 def _wait_for_server(control: Control) -> None:

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -69,7 +70,9 @@ def provision(site: Site, out: Path, *, renew: bool = False) -> list[Path]:
         raise MibesError(f"{site.root}: is a kit. Provision the site that it came from.")
     check_addresses(site.file.alarms)
     make_missing_keys(site, renew=renew)
-    kits, shared = kits_of(site), software(site)
+    site.remember_building()
+    kits = kits_of(site)
+    shared = software(site)
     for name, kit in kits.items():
         contents = shared | {path: text.encode() for path, text in _configuration(site, name, kit).items()}
         contents |= {
@@ -119,11 +122,13 @@ def _site_file(site: Site, name: str, role: str) -> str:
         "zones",
         "anchors",
         "doors",
+        "training",
     }
     keep = shared | ({"bridge", "console", "tags"} if role == "bridge" else set())
     file: dict[str, Any] = site.file.model_dump(mode="json", include=keep, exclude_none=True) | {"kit": role}
     if role == "node":
         file |= site.file.task_sections
+    _add_history(file, site)
     file["server"].setdefault("host", LOOPBACK)
     file["broker"] = {
         "host": site.file.bridge.broker_host or (role != "bridge" and site.file.bridge.host) or LOOPBACK,
@@ -139,6 +144,13 @@ def _site_file(site: Site, name: str, role: str) -> str:
         "# Written by `mibes provision`. Change the site that it came from, not this copy.\n"
         + tomli_w.dumps(file)
     )
+
+
+def _add_history(file: dict[str, Any], site: Site) -> None:
+    """A machine that is given its kit late, or for the first time, still learns what has changed and when."""
+    file["renamed_rooms"] = site.building.renamed
+    for name, since_ms in site.building.since_ms.items():
+        file["anchors"][name]["since"] = datetime.fromtimestamp(since_ms / 1000, UTC)
 
 
 def _alarms_section(alarms: AlarmsSection, role: str) -> dict[str, Any]:

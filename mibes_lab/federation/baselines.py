@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from client_app.main import holding, make_app
+from client_app.main import make_app
+from client_app.work import Holding, holding
 from mibes.learning import splits
 from mibes.learning.examples import Examples
 from mibes.learning.lookup import get_task
 from mibes.learning.plan import Plan
 from mibes.learning.run_record import Run
-from mibes.learning.task import Dataset
+from mibes.learning.task import NO_RECORDS, Dataset
 from mibes.training.network import Network
 from mibes_lab.federation.grid import InProcessGrid, Mishaps
 from server_app.rounds import State, federate
@@ -48,7 +49,9 @@ def run_on_shares(
 ) -> State:
     """A federation whose nodes train on what `deal` gives them for each round, and hold nothing back."""
     run, deal = Run(plan={}, simulated=False), lru_cache(1)(deal)
-    app = make_app(lambda context, _: (deal(len(run.rounds))[str(context.node_config["name"])], "no-records"))
+    app = make_app(
+        lambda context, _: Holding(deal(len(run.rounds))[str(context.node_config["name"])], NO_RECORDS)
+    )
     grid = InProcessGrid(app, {name: {"name": name} for name in deal(0)}, mishaps)
     return federate(grid, replace(plan, hold_out=()), list(deal(0)), run, on_round)
 

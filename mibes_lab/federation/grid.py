@@ -14,7 +14,10 @@ from flwr.serverapp import Grid
 from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
 
+from mibes.learning import flower_keys as keys
+
 RUN_ID = SERVER_ID = 1
+LEARNING = (f"{MessageType.QUERY}.{keys.START}", MessageType.TRAIN)
 
 
 class Mishaps(NamedTuple):
@@ -76,7 +79,8 @@ class InProcessGrid(Grid):
 
     def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
         wanted = set(message_ids)
-        return [self.answer(self._waiting.pop(key)) for key in list(self._waiting) if key in wanted]
+        # A node answers only when its reply is wanted, so that 64 large replies are never held at once.
+        return (self.answer(self._waiting.pop(key)) for key in list(self._waiting) if key in wanted)
 
     def send_and_receive(
         self, messages: Iterable[Message], *, timeout: float | None = None
@@ -85,7 +89,7 @@ class InProcessGrid(Grid):
 
     def answer(self, message: Message) -> Message:
         absent = lost = False
-        if self._mishaps and message.metadata.message_type == MessageType.TRAIN:
+        if self._mishaps and message.metadata.message_type in LEARNING:
             absent, lost = self._mishaps.rng.random(2) < self._mishaps[:2]
         reply = None if absent else self._app(message, self._contexts[message.metadata.dst_node_id])
         return reply if reply and not lost else Message(Error(ErrorCode.NODE_UNAVAILABLE), reply_to=message)

@@ -16,7 +16,8 @@ from mibes.learning.simulator import SimulatedWearable, get_simulator
 from mibes.messaging.connect import open_link
 from mibes.messaging.link import Link, Message
 from mibes.site import Site
-from mibes.tasks.radio.simulation.floor import WARD, WARD_WITH_EXIT, Floor
+from mibes.tasks.radio.simulation.buildings import HOME, WARD, WARD_WITH_EXIT, haunts_of
+from mibes.tasks.radio.simulation.floor import GARDEN, Floor
 from mibes.tasks.radio.simulation.residents import Resident
 from mibes.wire.gateway_row import format_row
 from mibes.wire.signatures import with_checksum
@@ -49,21 +50,21 @@ class RecordedWearer:
 
 
 def residents(site: Site, count: int, seed: int) -> dict[int, Wearer]:
-    at_risk = {tag for tag, listed in site.file.tags.items() if listed.at_risk}
-    return {
-        tag: Resident(
-            tag,
-            np.random.default_rng([seed, tag, 1]),
-            presses=False,
-            floor=floor_of(site),
-            indoors=tag in at_risk,
+    """One who is at risk visits the garden only when told to leave."""
+    floor = floor_of(site)
+    wearers: dict[int, Wearer] = {}
+    for tag in range(1, count + 1):
+        is_at_risk = tag in site.file.tags and site.file.tags[tag].at_risk
+        haunts = [room for room in haunts_of(tag, floor) if not (is_at_risk and room == GARDEN)]
+        wearers[tag] = Resident(
+            tag, np.random.default_rng([seed, tag, 1]), presses=False, floor=floor, haunts=haunts
         )
-        for tag in range(1, count + 1)
-    }
+    return wearers
 
 
 def floor_of(site: Site) -> Floor:
-    return WARD_WITH_EXIT if site.file.anchors.keys() >= WARD_WITH_EXIT.anchors.keys() else WARD
+    larger = (floor for floor in (HOME, WARD_WITH_EXIT) if site.file.anchors.keys() >= floor.anchors.keys())
+    return next(larger, WARD)
 
 
 def device_row(window: Window) -> bytes:

@@ -88,6 +88,7 @@ class Result(Findings):
         ours, rule = (self.methods.get(name, {}).get(metric) for name in ("federated", "rule"))
         if ours is not None and rule is not None and ours <= rule:
             notes.append(f"By {heading(metric)} the model is no better than the rule, so do not rely on it.")
+        notes += self._on_the_start() + self._on_the_missing()
         if plan.thresholds:
             notes.append(
                 "Thresholds were chosen on a validation part, which is neither trained on nor scored."
@@ -105,10 +106,35 @@ class Result(Findings):
             notes.append("The records stayed on the nodes, so they were not audited for leaks.")
         return notes
 
+    def _on_the_start(self) -> list[str]:
+        scoring = self.task.scoring
+        metric = scoring.headline
+        before = self.run.start_metrics.get(metric)
+        after = self.run.metrics.get(metric)
+        if self.run.start is None or before is None or after is None:
+            return []
+        return [
+            f"By the nodes' own counts, {heading(metric).lower()} was {scoring.show(before, metric)} for the start "
+            f"that was solved from their sums, and {scoring.show(after, metric)} after the rounds."
+        ]
+
+    def _on_the_missing(self) -> list[str]:
+        steps = {"The start was solved": self.run.start, "The scores were counted": self.run.closing}
+        return [
+            f"{words} without every node: {'; '.join(attendance.missing())}."
+            for words, attendance in steps.items()
+            if attendance and attendance.missing()
+        ]
+
     def write(self, folder: Path) -> None:
         plan = plan_from_dict(self.run.plan)
         summary = self.write_summary(
-            folder, plan, simulated=self.run.simulated, held_out=plan.hold_out, thresholds=plan.thresholds
+            folder,
+            plan,
+            simulated=self.run.simulated,
+            held_out=plan.hold_out,
+            thresholds=plan.thresholds,
+            start=self.run.start_metrics if self.run.start else None,
         )
         task = get_task(plan.task)
         counted = [done for done in self.run.rounds if done.counted]
@@ -117,6 +143,8 @@ class Result(Findings):
             for done in self.run.rounds
             if task.scoring.headline in done.metrics
         }
+        if self.run.start and task.scoring.headline in self.run.start_metrics:
+            by_round = {0: self.run.start_metrics[task.scoring.headline]} | by_round
         page = render(
             "run.html",
             summary=summary,

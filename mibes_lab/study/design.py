@@ -89,9 +89,19 @@ class Design:
         settings = make_settings(self.task, {**base, **changes})
         return Arm(settings, self.split, self.partition, self.packet_loss, events_kept=self.events_kept)
 
+    def papers_arm(self, changes: Mapping[str, Any]) -> Arm:
+        """With the task's network as the paper has it, whatever the task ships."""
+        hints = get_task(self.task).study
+        quick = {**hints.quick, **hints.quick_paper} if self.quick else {}
+        settings = make_settings(self.task, {**hints.paper, **quick, **self.changes, **changes})
+        return replace(self.arm(), settings=settings)
+
     def arms(self) -> dict[str, dict[str, Arm]]:
         """By section and name. The shipped default and its baselines are always there."""
-        ours, arm, task = self.arm(), self.arm, get_task(self.task)
+        task = get_task(self.task)
+        arm = self.arm
+        papers_arm = self.papers_arm
+        ours = arm()
         networks = get_args(task.settings_type.model_fields["network"].annotation) or ("mlp", "transformer")
         methods = {name: METHODS[name] for name in self.methods or METHODS}
         if self.sections and "comparison" not in self.sections:
@@ -102,7 +112,11 @@ class Design:
             "comparison": {
                 "federated": ours,
                 **{kind: replace(ours, kind=kind) for kind in ("rule", "local", "pooled")},
-                **{name: arm(c) for name, c in methods.items() if c.get("network", networks[0]) in networks},
+                **{
+                    name: papers_arm(c)
+                    for name, c in methods.items()
+                    if c.get("network", networks[0]) in networks
+                },
             },
             "variants": {
                 "as shipped": ours,
@@ -115,11 +129,11 @@ class Design:
                 for beta in ((0, 0.7, 1) if self.quick else (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1))
             },
             "ablation": {
-                "cross-entropy": arm({**focal, "focal_gamma": 0.0, "focal_alpha": 0.5}),
-                "with focal loss": arm(focal),
-                "with the proximal term": arm({**focal, "strategy": "fedprox"}),
-                "with zones": arm({**focal, "strategy": "hier-fl"}),
-                "with severity": arm({**focal, "strategy": "sa-hfl"}),
+                "cross-entropy": papers_arm({**focal, "focal_gamma": 0.0, "focal_alpha": 0.5}),
+                "with focal loss": papers_arm(focal),
+                "with the proximal term": papers_arm({**focal, "strategy": "fedprox"}),
+                "with zones": papers_arm({**focal, "strategy": "hier-fl"}),
+                "with severity": papers_arm({**focal, "strategy": "sa-hfl"}),
                 "as shipped": ours,
             },
             "dropout": {f"{rate:g}": replace(ours, dropout=rate) for rate in (0, *rates)},

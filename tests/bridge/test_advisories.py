@@ -12,7 +12,7 @@ from mibes.core.errors import MibesError, Rejected
 from mibes.messaging.payloads import Advisory, Watching
 from mibes.tasks.fall.motion import MotionMessage
 from mibes.tasks.fall.routing import MotionRouter
-from mibes.tasks.radio.simulation.floor import WARD
+from mibes.tasks.radio.simulation.buildings import WARD
 
 A, B = "Zone_A", "Zone_B"
 

@@ -103,4 +103,4 @@ def test_the_model_is_taken_up_without_a_restart_and_the_rule_covers_for_it(desk
 
     assert answer(b"not a model") == (False, "rule", True)
     assert answer(room_model.read_bytes()) == (True, "model", False)
-    assert answer(room_model.read_bytes().replace(b"ANCHOR_C", b"ANCHOR_Z")) == (False, "rule", True)
+    assert answer(room_model.read_bytes().replace(b"ANCHOR_", b"STRANGE")) == (False, "rule", True)

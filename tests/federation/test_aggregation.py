@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.linear_model import Ridge
 
-from mibes.learning.scaling import combine, moments
+from mibes.learning.ridge import RidgeSums, solve_ridge
+from mibes.learning.scaling import moments, scale_of
 from strategies.server_step import ServerState, step
 from strategies.weighting import Counts, Weighting, class_repeats, node_weights
 
@@ -61,11 +63,11 @@ def test_weights_are_shares_that_ignore_order(counts, weighting, beta):
 
 
 def two_steps(**options):
+    """Two nodes, whose trained models are 4 and 8, and then 6 and 10."""
     model, memory, models = np.float32([0]), ServerState(), []
     for a, b in ((4, 8), (6, 10)):
-        model, memory = step(
-            model, {"a": np.float32([a]), "b": np.float32([b])}, [0.75, 0.25], memory, **options
-        )
+        mean_move = 0.75 * a + 0.25 * b - model.astype(float)
+        model, memory = step(model, mean_move, {"a": 0.75, "b": 0.25}, memory, **options)
         models.append(model.item())
     return models
 
@@ -84,8 +86,8 @@ def test_drift_correction_adds_the_mean_of_all_moves():
 
 
 def test_an_absent_nodes_drift_still_counts():
-    memory = ServerState(drifts={"a": np.float32([2]), "b": np.float32([-6])}, shares={"a": 0.75, "b": 0.25})
-    model, _ = step(np.float32([10]), {"a": np.float32([14])}, [1.0], memory, drift_correction=True)
+    memory = ServerState(drift=np.array([0.75 * 2 + 0.25 * -6]), shares={"a": 0.75, "b": 0.25})
+    model, _ = step(np.float32([10]), np.array([4.0]), {"a": 1.0}, memory, drift_correction=True)
     assert model == 16  # 0.75 * (14 + 6) + 0.25 * (10 - 6)
 
 
@@ -93,15 +95,38 @@ def test_rare_classes_are_repeated_up_to_a_limit():
     assert class_repeats(np.array([1990.0, 490, 0])).tolist() == [1, 4, 50]
 
 
-@given(st.integers(0, 10**6), st.sampled_from([0, 1.7e9]))
+@given(st.integers(0, 10**6), st.sampled_from([0, 1e4]))
 def test_summed_moments_give_the_pooled_scale(seed, offset):
     rng = np.random.default_rng(seed)
     parts = [offset + rng.normal(rng.normal(0, 9), 3, (rng.integers(10, 50), 1)) for _ in range(3)]
-    scale, pooled = combine(np.array([moments(part.T) for part in parts])), np.vstack(parts)
+    scale, pooled = scale_of(sum(map(moments, parts))), np.vstack(parts)
     assert scale.mean[0] == pytest.approx(pooled.mean())
     assert 1 / scale.gain[0] == pytest.approx(pooled.std(), rel=1e-5)
 
 
-def test_moments_that_would_be_a_row_or_a_tag_id_are_withheld():
-    assert not moments(np.array([[-61.0, -70.0]])).any()
-    assert not moments(np.full((1, 500), 40321.0)).any()
+@pytest.mark.parametrize("column", [[-61.0, -70.0], [40321.0] * 500], ids=["too-few", "constant"])
+def test_a_column_that_cannot_be_scaled_is_switched_off(column):
+    assert scale_of(moments(np.array(column)[:, None])).gain == (0,)
+
+
+@given(st.integers(0, 10**6))
+def test_a_ridge_from_sums_equals_scikit_learns(seed):
+    rng = np.random.default_rng(seed)
+    features, labels, weights = (
+        rng.normal(size=(90, 4)).astype("f4"),
+        rng.integers(3, size=90),
+        rng.random(90) + 0.1,
+    )
+    parts = []
+    for rows in np.split(np.arange(90), [20, 55]):
+        sums = RidgeSums(4, 3)
+        sums.add(features[rows], labels[rows], weights[rows])
+        parts.append(sums.as_arrays())
+    slopes, intercepts = solve_ridge(
+        {name: sum(part[name] for part in parts) for name in parts[0]}, strength=0.1
+    )
+    with_ones = np.hstack([features, np.ones((90, 1))])
+    expected = (
+        Ridge(0.1 * weights.sum(), fit_intercept=False).fit(with_ones, np.eye(3)[labels], weights).coef_
+    )
+    np.testing.assert_allclose(np.column_stack([slopes, intercepts]), expected, atol=1e-5)

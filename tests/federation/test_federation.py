@@ -6,14 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from flwr.app import Array, ConfigRecord
-from tapped import metric, train, weights
+from tapped import count, is_training, move, train
 
-from client_app.main import holding
+from client_app.work import holding
 from mibes.core.errors import MibesError
 from mibes.learning.lookup import get_task
+from mibes.learning.scoring import softmax
 from mibes.learning.splits import is_validation_group
 from mibes.tasks.radio.examples import as_dataset as radio_dataset
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks, write_gateway_log
+from mibes_lab.federation.baselines import logits_of
 
 TAGS = (40321, 40322, 51007)
 
@@ -35,20 +37,21 @@ def rooms(walks):
 @pytest.mark.parametrize(
     ("spoil", "reason"),
     [
-        pytest.param(weights(lambda w: np.append(w[1:], np.nan)), "NaN", id="nan"),
-        pytest.param(weights(lambda w: w[1:]), "wrong shape", id="shape"),
-        pytest.param(weights(lambda w: w + 1e30), "beyond", id="huge"),
-        pytest.param(metric("num-examples", 0), "impossible counts", id="no-examples"),
-        pytest.param(metric("num-examples", 10**12), "impossible counts", id="too-many"),
-        pytest.param(metric("num-severe", 10**6), "impossible counts", id="more-severe-than-all"),
-        pytest.param(metric("num-severe", -1), "impossible counts", id="negative"),
-        pytest.param(lambda content: content.pop("model"), "no readable model", id="missing"),
+        pytest.param(move(lambda w: np.append(w[1:], np.nan)), "NaN", id="nan"),
+        pytest.param(move(lambda w: w[1:]), "wrong shape", id="shape"),
+        pytest.param(move(lambda w: w + 1e30), "beyond", id="huge"),
+        pytest.param(move(lambda w: w + 1000), "longer than a node may make", id="far"),
+        pytest.param(count("num-examples", 0), "impossible counts", id="no-examples"),
+        pytest.param(count("num-examples", 10**12), "impossible counts", id="too-many"),
+        pytest.param(count("num-severe", 10**6), "impossible counts", id="more-severe-than-all"),
+        pytest.param(count("num-severe", -1), "impossible counts", id="negative"),
+        pytest.param(lambda content: content["sums"].pop("move"), "no readable move", id="missing"),
     ],
 )
 def test_a_bad_update_is_refused_by_name_and_the_others_carry_on(rooms, spoil, reason):
     state, _ = train(
         rooms,
-        lambda name, reply: spoil(reply.content) if name == "Zone_B" and "model" in reply.content else None,
+        lambda name, reply: spoil(reply.content) if name == "Zone_B" and is_training(reply) else None,
     )
     for done in state.run.rounds:
         assert reason in done.refused["Zone_B"]
@@ -132,23 +135,51 @@ def test_no_message_to_the_server_holds_a_row_or_a_tag_id(task, rooms, walks, tm
     dataset = rooms if task == "room" else get_task("status").read([tmp_path / "log.csv"])
     changes = {"inputs": "paper"} if task == "status" else {}
     state, grid = train(dataset, task=task, hold_out=tuple(dataset.groups[-1:]), **changes)
-    tally = (get_task(task).scoring.size(state.plan),)
-    # Every shape follows from the plan, so nothing can grow with the number of rows.
-    allowed = {
-        ("model", "weights"): state.weights.shape,
-        ("scores", "model"): tally,
-        ("scores", "rule"): tally,
-        ("moments", "classes"): (len(get_task(task).classes(state.plan)),),
-        ("moments", "values"): (3, 4),
-        **{("metrics", key): () for key in ("num-examples", "num-severe", "loss")},
-    }
-    assert len(grid.replies) == 3 * (1 + 2 + 1)
-    for reply in grid.replies:
+    twice = replace(dataset, nodes={node: held + held for node, held in dataset.nodes.items()})
+    _, larger = train(twice, task=task, hold_out=tuple(dataset.groups[-1:]), **changes)
+    assert len(grid.replies) == 3 * (len(state.run.rounds) + 2 + (task == "room"))
+    for reply, from_twice_the_rows in zip(grid.replies, larger.replies, strict=True):
         for name, record in reply.content.items():
             for key, value in record.items():
-                numbers = value.numpy() if isinstance(value, Array) else np.array(value)
-                assert numbers.shape == allowed[name, key]
-                assert not np.isin(numbers, TAGS).any()
+                assert _numbers(value).shape == _numbers(from_twice_the_rows.content[name][key]).shape
+                assert not np.isin(_numbers(value), TAGS).any()
+
+
+def _numbers(value):
+    return value.numpy() if isinstance(value, Array) else np.array(value)
+
+
+def test_the_start_from_the_nodes_sums_is_the_one_that_pooling_would_give(rooms):
+    clean = {"most_loss": 0, "short_share": 0, "dead_share": 0, "offset_db": 0, "learning_rate": 1e-12}
+    one_node = rooms.layout.model_copy(
+        update={
+            "anchors": tuple(anchor.model_copy(update={"node": "All"}) for anchor in rooms.layout.anchors)
+        }
+    )
+    pooled = replace(rooms, layout=one_node, nodes={"All": rooms.whole})
+    federated, together = (train(dataset, **clean)[0] for dataset in (rooms, pooled))
+    assert federated.plan.facts == together.plan.facts
+    examples = get_task("room").examples(rooms.whole, federated.plan)
+    ours, theirs = (softmax(logits_of(state, examples)[:, :-2]) for state in (federated, together))
+    np.testing.assert_allclose(ours, theirs, atol=1e-3)
+
+
+def test_the_start_finds_that_every_room_opens_onto_the_corridor(rooms):
+    plan = train(rooms)[0].plan
+    pairs = [{plan.layout.rooms[place] for place in pair} for pair in plan.facts["neighbours"]]
+    assert all({"Corridor", room} in pairs for room in plan.layout.rooms if room != "Corridor")
+    assert {"Bedroom 1", "Dining room"} not in pairs
+
+
+def test_a_node_withholds_its_own_nan(rooms):
+    def source(context, plan):
+        held = holding(rooms.nodes[context.node_config["name"]], plan)
+        if context.node_config["name"] == "Zone_C":
+            held.examples.source.track[:] = np.nan
+        return held
+
+    state, _ = train(rooms, source=source, network="mlp")
+    assert "withheld its answer, which had NaN" in state.run.rounds[0].refused["Zone_C"]
 
 
 def test_an_exceptions_text_stays_on_the_node(rooms):

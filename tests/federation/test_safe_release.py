@@ -5,12 +5,18 @@ import pytest
 from helpers import cli
 from hypothesis import given
 from hypothesis import strategies as st
-from tapped import Tapped, metric, train, weights
+from tapped import Tapped, count, is_training, move, train
 
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
+from mibes.learning.released_model import Model
 from mibes.learning.run_record import Run
+from mibes.learning.splits import is_validation_group
+from mibes.training.export import export_model
+from mibes_lab.reports.run_report import Result
 from server_app.checkpoints import read_checkpoint, write_checkpoint
+from server_app.main import site_plan
+from server_app.release_check import ReleaseCheck
 from server_app.releases import Releases
 from server_app.rounds import federate
 from strategies import outlier_limits as bounding
@@ -37,30 +43,21 @@ def test_bounded_weights_are_shares_within_the_bound(raw):
     assert 0 <= bounded.min() <= bounded.max() <= min(0.75, 10 / len(raw)) + 1e-9
 
 
-def test_one_nodes_absurd_moments_are_dropped():
-    honest = [[100.0], [-7000.0], [2500.0]]
-    assert bounding.bounded_moments(np.array([honest, honest, [[1e9], [1e20], [1e30]]])).tolist() == [
-        honest,
-        honest,
-        [[0]] * 3,
-    ]
-
-
 @pytest.mark.parametrize("bounds", [True, False])
 def test_one_node_with_huge_updates_and_absurd_counts_cannot_wreck_the_model(rooms, bounds):
     noise = np.random.default_rng(0)
 
     def lie(name, reply):
-        if name == "ANCHOR_C" and "model" in reply.content:
-            weights(lambda w: np.float32(w + noise.normal(0, 50, w.shape)))(reply.content)
+        if name == "Zone_C" and is_training(reply):
+            move(lambda w: np.float32(w + noise.normal(0, 50, w.shape)))(reply.content)
             for key in ("num-examples", "num-severe"):
-                metric(key, 10**9)(reply.content)
+                count(key, 10**9)(reply.content)
 
-    state, _ = train(rooms, lie, hold_out=("walk-4",), rounds=4, steps=100, bounds=bounds)
+    state, _ = train(rooms, lie, hold_out=("walk-4",), network="mlp", rounds=4, steps=100, bounds=bounds)
     recall = np.diag(state.run.confusion) / np.sum(state.run.confusion, axis=1)
     honest_rooms = [rooms.layout.rooms.index(room) for room in ("Bedroom 1", "Bathroom", "Lounge")]
     assert (recall[honest_rooms].mean() > 0.85) == bounds
-    assert ("ANCHOR_C" in state.run.rounds[-1].bounded) == bounds
+    assert ("Zone_C" in state.run.rounds[-1].refused) == bounds
 
 
 def test_a_resumed_run_ends_with_the_same_model(rooms, tmp_path):
@@ -78,15 +75,77 @@ def test_a_resumed_run_ends_with_the_same_model(rooms, tmp_path):
         assert np.array_equal(run(resume=read_checkpoint(tmp_path / str(number))).weights, whole.weights)
 
 
-def test_the_nodes_score_the_model_in_use_and_a_worse_one_is_not_released(rooms, room_model, ward):
+def consider(rooms, site, meddle=lambda name, reply: None, **changes):
+    """Train as a site's server does, and return its decision."""
+    check = ReleaseCheck(Releases(site, "room"), site.layout)
+    state, _ = train(rooms, meddle, hold_out=("walk-4",), rivals=check.rivals(), **changes)
+    return check.consider(export_model(state.plan, state.weights, state.run), state.plan, state.run)
+
+
+def test_a_model_that_is_worse_than_the_one_in_use_is_not_released(rooms, room_model, ward):
+    Releases(ward.site, "room").add(room_model.read_bytes())
+    assert "and the model in use" in consider(rooms, ward.site, network="mlp", rounds=3, steps=60)
+
+
+def test_a_release_needs_a_quorum_of_scores_and_names_who_was_missing(rooms, ward):
+    def lose_two_closing_replies(name, reply):
+        return name == "Zone_A" or reply.metadata.message_type != "evaluate"
+
+    decision = consider(rooms, ward.site, lose_two_closing_replies)
+    assert "needs the scores of 2 nodes, and Zone_B did not answer in time; Zone_C did not" in decision
+    assert Releases(ward.site, "room").in_use() is None
+
+
+def test_a_report_names_a_node_whose_scores_are_missing(rooms):
+    state, _ = train(
+        rooms,
+        lambda name, reply: name != "Zone_B" or reply.metadata.message_type != "evaluate",
+        hold_out=("walk-4",),
+    )
+    notes = " ".join(Result.of_live_run(state.run).notes)
+    assert "The scores were counted without every node: Zone_B did not answer in time." in notes
+    assert "for the start that was solved from their sums" in notes
+
+
+def test_a_model_that_was_rolled_back_stays_out_until_a_person_says_otherwise(rooms, ward):
     releases = Releases(ward.site, "room")
-    releases.add(room_model.read_bytes())
-    plan = Plan("room", rooms.layout, make_settings("room", {"rounds": 3, "steps": 60}), hold_out=("walk-4",))
-    run = Run(plan={}, simulated=True)
-    federate(Tapped(rooms, lambda *_: None), plan, rooms.layout.nodes, run, in_use=releases.rival(plan))
-    assert run.rule["accuracy"] < run.metrics["accuracy"] < run.in_use["accuracy"]
-    assert "and the model in use" in releases.consider(b"new", run)
-    assert releases.rival(replace(plan, layout=plan.layout.model_copy(update={"rooms": ("Attic",)}))) is None
+    assert consider(rooms, ward.site) == "Released as version 1."
+    releases.roll_back()
+    for seed in (42, 1):
+        assert "was rolled back" in consider(rooms, ward.site, seed=seed)
+    assert releases.in_use() is None
+    releases.roll_back(to=1)
+    assert (releases.in_use(), releases.rolled_back()) == (1, [])
+
+
+def test_a_model_that_lacks_the_rooms_of_an_absent_node_is_not_released(rooms, room_model, ward):
+    Releases(ward.site, "room").add(room_model.read_bytes())
+    assert "solved and scored without Zone_C" in consider(
+        rooms, ward.site, lambda name, reply: name != "Zone_C"
+    )
+    unsurveyed = {
+        node: [
+            replace(
+                part, labels=[label._replace(room=label.room.replace("Lounge", "?")) for label in part.labels]
+            )
+            for part in held
+        ]
+        for node, held in rooms.nodes.items()
+    }
+    assert "no examples of Lounge" in consider(replace(rooms, nodes=unsurveyed), ward.site)
+
+
+def test_the_standing_validation_groups_are_not_trained_on_when_others_are_held_out(rooms, ward):
+    config = {"task": "room", "settings": "", "rounds": 0, "hold-out": '"walk-1"'}
+    plan = site_plan(ward.site, config)
+    examples = get_task("room").examples(rooms.whole, plan)
+    standing = next(
+        name for name in (f"survey-{number}" for number in range(99)) if is_validation_group(name)
+    )
+    examples = replace(examples, group=np.where(examples.group == "walk-2", standing, examples.group))
+    trained_on = set(examples.group[get_task("room").divide(examples, plan).training])
+    assert trained_on
+    assert not trained_on & {"walk-1", standing}
 
 
 @pytest.mark.parametrize(
@@ -99,9 +158,9 @@ def test_the_nodes_score_the_model_in_use_and_a_worse_one_is_not_released(rooms,
 )
 def test_a_first_model_must_beat_the_rule(ward, room_model, ours, rule, decision):
     releases = Releases(ward.site, "room")
-    assert decision in releases.consider(
-        room_model.read_bytes(), Run(plan={}, simulated=True, metrics=ours, rule=rule)
-    )
+    run = Run(plan={}, simulated=True, metrics=ours, rule=rule, scored_by=["Zone_A"])
+    model = Model(room_model)
+    assert decision in ReleaseCheck(releases, ward.site.layout).consider(model.contents, model.plan, run)
     assert (releases.in_use() is not None) == (decision == "version 1")
 
 

@@ -47,7 +47,7 @@ def test_focal_loss_favours_emergencies(label, expected):
     [
         ("status", {"network": "mlp"}),
         ("status", {"network": "transformer", "clip_norm": 0.05}),
-        ("room", {"steps": 0, "focal_gamma": 1.5, "final_rate_share": 1}),
+        ("room", {"network": "mlp", "steps": 0, "focal_gamma": 1.5, "final_rate_share": 1}),
     ],
 )
 def test_a_local_round_equals_a_plain_pytorch_loop(name, changes, paper_log, recording, monkeypatch):

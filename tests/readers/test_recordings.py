@@ -114,3 +114,13 @@ def test_the_same_walk_cannot_be_on_both_sides_of_a_split(tmp_path):
 def test_a_models_anchor_that_a_folder_does_not_list_is_dead(tmp_path):
     layout = read_recording([write(tmp_path / "all", anchors=FILES["anchors"] + "C,den\n")]).layout
     assert {window.dead for window in walks_for([write(tmp_path / "some")], layout)[0].windows} == {("C",)}
+
+
+def test_the_anchors_table_may_give_zones_and_offsets(tmp_path):
+    (tmp_path / "anchors.csv").write_text(
+        "Anchor;Room;Zone;Offset (dB)\na;Hall;First floor;-7,5\nb;Den;first floor;\nc;Loft;;\n"
+    )
+    (tmp_path / "packets.csv").write_text("walk,time_s,tag,anchor,rssi\nw,0.1,1,a,-60\nw,0.2,1,b,-65\n")
+    recording = read_recording([tmp_path], labelled=False)
+    assert [anchor.node for anchor in recording.layout.anchors] == ["First_floor", "First_floor", "c"]
+    assert recording.walks[0].windows[0].readings == (("b", -65, 1), ("a", -67.5, 1))

@@ -26,6 +26,7 @@ from mibes.site import load_site
 from mibes.tasks.fall.store import Clips
 from mibes.tasks.vitals.store import Patients
 from mibes.training.network import Network
+from mibes.zone_store.guest import as_guest
 from mibes.zone_store.store import ZoneStore
 from mibes_cli.commands.options import saved_settings
 from server_app.checkpoints import read_checkpoint
@@ -136,3 +137,12 @@ def test_the_checkpoint_and_tuned_settings_of_0_2_0():
     scores = Network(state.plan, state.weights).score(np.ones((1, 69), np.float32))
     assert scores[0] == pytest.approx([-3.253, 2.199], abs=1e-3)
     assert make_settings("room", saved_settings(SECOND / "settings.toml", "room")).beta == 0.555
+
+
+def test_code_from_the_server_reads_an_old_store_without_migrating_it(tmp_path):
+    path = restored_site(SECOND, tmp_path).store("Zone_A")
+    before = path.read_bytes()
+    with as_guest(path) as store:
+        assert store.counts()[0] > 0
+    assert path.read_bytes() == before
+    assert not list(path.parent.glob(".copy-*"))

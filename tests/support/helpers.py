@@ -170,6 +170,17 @@ class Ward:
         (self.root / "site.toml").write_text(tomli_w.dumps(self._file))
         self.site = load_site(self.root)
 
+    def rewrite(self, old, new):
+        """As a person would edit the site file."""
+        text = tomli_w.dumps(self._file)
+        assert old in text
+        self._file = tomllib.loads(text.replace(old, new))
+        self.change()
+
+    def remove_anchor(self, name):
+        del self._file["anchors"][name]
+        self.change()
+
     def keep_only_zones(self, *zones):
         self._file |= {"zones": {zone: self._file["zones"][zone] for zone in zones}, "anchors": {}}
         self.change()

@@ -1,8 +1,9 @@
 """A federation in this process whose messages a test can read and meddle with."""
 
-from flwr.app import Array, ArrayRecord
+from flwr.app import Array
 
-from client_app.main import holding, make_app
+from client_app.main import make_app
+from client_app.work import holding
 from mibes.learning.lookup import make_settings
 from mibes.learning.plan import Plan
 from mibes.learning.run_record import Run
@@ -34,20 +35,32 @@ class Tapped(InProcessGrid):
         return replies
 
 
-def train(dataset, meddle=lambda name, reply: None, *, task="room", source=None, hold_out=(), **changes):
-    settings = make_settings(task, {"rounds": 2, "steps": 10, "round_timeout_s": 0.1, **changes})
+def train(
+    dataset, meddle=lambda name, reply: None, *, task="room", source=None, hold_out=(), rivals=None, **changes
+):
+    settings = make_settings(
+        task, {"rounds": 2, "steps": 10, "round_timeout_s": 0.1, "join_timeout_s": 0.1, **changes}
+    )
     grid, run = Tapped(dataset, meddle, source), Run(plan={}, simulated=True)
     return federate(
-        grid, Plan(task, dataset.layout, settings, hold_out=hold_out), dataset.layout.nodes, run
+        grid,
+        Plan(task, dataset.layout, settings, hold_out=hold_out),
+        dataset.layout.nodes,
+        run,
+        rivals=rivals,
     ), grid
 
 
-def weights(change):
+def move(change):
     def meddle(content):
-        content["model"] = ArrayRecord({"weights": Array(change(content["model"]["weights"].numpy()))})
+        content["sums"]["move"] = Array(change(content["sums"]["move"].numpy()))
 
     return meddle
 
 
-def metric(key, value):
-    return lambda content: content["metrics"].update({key: value})
+def count(key, value):
+    return lambda content: content["counts"].update({key: value})
+
+
+def is_training(reply):
+    return reply.metadata.message_type == "train"

@@ -10,7 +10,7 @@ from helpers import ROOT, cli
 
 from mibes.core.errors import MibesError
 from mibes.site import load_site
-from mibes.tasks.radio.simulation.floor import WARD
+from mibes.tasks.radio.simulation.buildings import WARD
 from mibes.zone_store.store import ZoneStore
 from mibes_cli.flower.control_api import APP
 
@@ -21,9 +21,7 @@ HOSTILE = "=<script>$x$"
 def trained(recording, tmp_path_factory):
     folder = shutil.copytree(recording, tmp_path_factory.mktemp("train") / "data")
     (folder / "rooms.csv").write_text((folder / "rooms.csv").read_text().replace("Bathroom", HOSTILE))
-    cli(
-        "train", "room", "--data", folder, "--out", folder.parent / "out", "--rounds", 5, "--set", "steps=120"
-    )
+    cli("train", "room", "--data", folder, "--out", folder.parent / "out", "--rounds", 5)
     return folder, folder.parent / "out"
 
 

@@ -105,6 +105,8 @@ def test_a_run_ends_with_a_good_model_through_every_fault_while_alarms_flow(depl
             "--rounds",
             ROUNDS,
             "--set",
+            "steps=1500",  # so that a round lasts long enough to be interrupted
+            "--set",
             "round_timeout_s=40",
             "--set",
             "join_timeout_s=90",

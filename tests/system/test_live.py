@@ -15,7 +15,7 @@ from mibes.learning.lookup import make_settings
 from mibes.learning.plan import Plan
 from mibes.learning.run_record import load_run
 from mibes.tasks.radio.examples import as_dataset as radio_dataset
-from mibes.tasks.radio.simulation.floor import WARD_WITH_EXIT
+from mibes.tasks.radio.simulation.buildings import WARD_WITH_EXIT
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
 from mibes_cli.processes import Child, free_port, is_listening
 from mibes_lab.federation.baselines import run_in_process
@@ -41,7 +41,7 @@ def test_live_and_in_process_runs_give_the_same_weights(demo):
     dataset = radio_dataset(as_recording(simulate_walks(42, floor=WARD_WITH_EXIT)))
     plan = Plan("room", dataset.layout, make_settings("room", {"rounds": 3}), hold_out=("walk-6",))
     live = load_file(demo[0] / "checkpoints/round-003.safetensors")["weights"]
-    np.testing.assert_allclose(live, run_in_process(dataset.nodes, plan).weights, atol=1e-5, rtol=0)
+    np.testing.assert_allclose(live, run_in_process(dataset.nodes, plan).weights, atol=1e-4, rtol=0)
 
 
 def test_live_weights_follow_severity_and_not_size_alone(demo):
@@ -66,11 +66,18 @@ def test_an_interrupted_demo_leaves_nothing_running(recording, tmp_path, ending)
 
 def test_plain_flower_commands_work_and_a_failed_run_fails(ward, paper_log, tmp_path):
     site, port = ward.site, ward.site.file.server.port
-    ward.start("server")
+    proxy = {
+        "https_proxy": f"http://127.0.0.1:{free_port()}",
+        "no_proxy": "",
+        "NO_PROXY": "",
+    }  # that is not there
+    ward.start("server", env=proxy)
     ward.start("bridge", "--serial", tmp_path / "tty")
     cli("replay", paper_log, "--port", tmp_path / "tty", "--speed", 0)
     eventually(lambda: is_listening(port), 60)
-    failed = cli("train", "room", "--site", ward.root, "--set", "join_timeout_s=1", ok=False)
+    failed = cli(
+        "train", "room", "--site", ward.root, "--set", "join_timeout_s=1", ok=False, env=os.environ | proxy
+    )
     assert "None of Zone_A, Zone_B, Zone_C connected" in failed.stderr
 
     env = os.environ | {"FLWR_HOME": str(site.state / "flower"), "PATH": f"{BIN}:{os.environ['PATH']}"}

@@ -77,7 +77,7 @@ def test_tallies_add_up_across_groups_and_give_the_headline(each, by):
 def test_the_released_model_carries_its_plan_and_predicts(each):
     model = Model(export_model(each.plan, each.state.weights, each.state.run))
     assert model.plan.as_dict()["settings"] == plan_from_dict(each.plan.as_dict()).as_dict()["settings"]
-    assert model.misfit(each.plan.task, each.dataset.layout) is None
+    assert model.adapt(each.plan.task, each.dataset.layout) is None
     always_yes = replace(model.plan, thresholds=model.plan.thresholds and {"*": [-99.0, -99.0]})
     rows = list(each.task.predict([each.path], always_yes, model.score))
     assert {len(row) for row in rows} == {len(each.task.predict_columns)}

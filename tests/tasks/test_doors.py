@@ -20,7 +20,7 @@ from mibes.learning.run_record import Run
 from mibes.tasks.door import scoring as crossings
 from mibes.tasks.door.dataset import DoorWalk, as_dataset
 from mibes.tasks.radio.examples import Stretch
-from mibes.tasks.radio.simulation.floor import WARD_WITH_EXIT
+from mibes.tasks.radio.simulation.buildings import WARD_WITH_EXIT
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks, write_recording
 from mibes.training.export import export_model
 from mibes.training.network import Network
@@ -186,7 +186,7 @@ def test_a_live_run_scores_a_model_in_use_that_was_trained_from_files(exit_ward,
     grid = InProcessGrid(app, {node: {"store": str(site.store(node))} for node in site.layout.nodes})
     plan = Plan("door", site.layout, make_settings("door", {"rounds": 1, "steps": 5}), hold_out=("walk-2",))
     run = federate(
-        grid, plan, site.layout.nodes, Run(plan={}, simulated=True), in_use=door_model.read_bytes()
+        grid, plan, site.layout.nodes, Run(plan={}, simulated=True), rivals={"in-use": Model(door_model)}
     ).run
     assert list(run.rounds[0].nodes) == ["Zone_B"]
     assert run.in_use["crossings"] == run.metrics["crossings"] > 0

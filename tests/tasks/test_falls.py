@@ -25,7 +25,7 @@ from mibes.tasks.fall.streams import Streams
 from mibes.tasks.fall.watcher import is_fall
 from mibes.training.network import Network
 from mibes.zone_store.store import ZoneStore
-from server_app.releases import starting_point
+from server_app.main import starting_point
 
 task = get_task("fall")
 TRIALS = simulate_trials(seed=7, people=2)
@@ -151,7 +151,7 @@ def test_verdicts_become_examples_and_outlive_retention(tmp_path):
 
 def test_a_site_goes_on_from_its_model_in_use(fall_model):
     model = Model(fall_model)
-    plan, weights = starting_point(model.plan.with_settings(width=8), model.contents)
+    plan, weights = starting_point(model.plan.with_settings(width=8), model)
     inputs = np.random.default_rng(0).normal(size=(5, task.input_count(plan))).astype(np.float32)
     assert Network(plan, weights).score(inputs) == pytest.approx(model.score(inputs), abs=1e-4)
 

@@ -10,10 +10,10 @@ function against(metric, model, rule) {
   return metric in model && table(["On records set aside", metric, ""], [row("Model", model), row("Rule", rule)]);
 }
 
-function inUse(model, trouble) {
+function inUse(model, notices, trouble) {
   if (!model) return panel("Rooms come from the strongest signal", words(trouble ? `The model is not in use: ${trouble}.` : "No room model has been released yet. Survey the ward, and then train."));
   const when = `Trained on ${new Date(model.trained_ms).toLocaleString()}${model.simulated ? ", on simulated data" : ""}.`;
-  return panel("Rooms come from the learned model", words(when), against("accuracy", model.metrics, model.rule));
+  return panel("Rooms come from the learned model", words(when), ...notices.map(words), against("accuracy", model.metrics, model.rule));
 }
 
 function lastRun([task, run]) {
@@ -35,7 +35,7 @@ function lastRun([task, run]) {
 }
 
 export async function drawLearning() {
-  const { runs, model, trouble } = await ask("learning");
+  const { runs, model, notices, trouble } = await ask("learning");
   const audit = make("p", {}, make("a", { href: "api/audit.csv" }, "Download the alarms' audit log"));
-  draw($("#page-learning"), inUse(model, trouble), Object.entries(runs).map(lastRun), audit);
+  draw($("#page-learning"), inUse(model, notices, trouble), Object.entries(runs).map(lastRun), audit);
 }

@@ -47,14 +47,16 @@ def as_dataset(recording: Recording) -> Dataset[list[DoorWalk]]:
     return Dataset(layout, whole, nodes, [walk.name for walk in walks], recording.simulated)
 
 
-def sides_of(stretch: Stretch, door: Door) -> NDArray[np.int64]:
-    sides = [door.is_inside(label.room) for label in stretch.labels]
+def sides_of(stretch: Stretch, door: Door, layout: Layout) -> NDArray[np.int64]:
+    sides = [door.is_inside(layout.present_name(label.room) or label.room) for label in stretch.labels]
     return np.array([*sides, UNLABELLED])[stretch.covering()]
 
 
 def door_examples(stretch: Stretch, door: Door, place: int, layout: Layout) -> Examples:
     """A door's node holds every second in which the door heard the tag, whichever zone the window belongs to."""
-    examples = walk_examples([replace(stretch, whole=True)], layout, lambda _: sides_of(stretch, door))
+    examples = walk_examples(
+        [replace(stretch, whole=True)], layout, lambda _: sides_of(stretch, door, layout)
+    )
     track = features.sides(examples.source, door, layout)
     known = np.flatnonzero(examples.label != UNLABELLED)
     crossed = np.isin(np.arange(len(examples)), known[changes(examples.label[known])])

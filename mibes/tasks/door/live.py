@@ -26,7 +26,12 @@ class DoorFollower:
 
     def seconds(self, windows: Sequence[Window]) -> list[tuple[Window, Track]]:
         """The history at each second that these windows complete."""
-        return [(window, past) for window in windows if window.readings for past in self._tracks.add(window)]
+        return [
+            (window, second.past)
+            for window in windows
+            if window.readings
+            for second in self._tracks.add(window)
+        ]
 
     def evidence(self, seconds: Sequence[tuple[Window, Track]], model: Model | None) -> list[DoorEvidence]:
         if not seconds:

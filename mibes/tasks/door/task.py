@@ -95,12 +95,16 @@ class DoorTask(Lossy[list[DoorWalk]], Task[DoorSettings, list[DoorWalk]]):
         def doors_of(layout: Layout) -> set[str]:
             return {door.model_dump_json().casefold() for door in layout.doors}
 
-        return None if doors_of(trained) == doors_of(present) else "it was made for other doors"
+        if doors_of(trained) != doors_of(present):
+            return "it was made for other doors"
+        used = {name for door in trained.doors for name in (door.inside_anchor, door.outside_anchor)}
+        moved = [anchor.name for anchor in trained.anchors if anchor.is_gone and anchor.name in used]
+        return f"the anchor {moved[0]} has moved since it was trained" if moved else None
 
     def candidates(self, records: list[DoorWalk], plan: DoorPlan) -> Candidates:
         stretches = [walk.stretch for walk in records]
         door = plan.layout.doors[0]
-        examples = walk_examples(stretches, plan.layout, lambda stretch: sides_of(stretch, door))
+        examples = walk_examples(stretches, plan.layout, lambda stretch: sides_of(stretch, door, plan.layout))
         return walk_candidates(stretches, examples, plan.layout)
 
     def predict(self, paths: Sequence[Path], plan: DoorPlan, scorer: Scorer) -> Iterator[Sequence[object]]:

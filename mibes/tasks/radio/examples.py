@@ -1,5 +1,6 @@
 """From labelled windows to a radio task's examples, whether they come from a recording or from a node's store."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -14,7 +15,7 @@ from mibes.core.zone_routing import CONTEXT_MS, ContextRouter
 from mibes.learning.examples import UNLABELLED, Examples
 from mibes.learning.study_hints import Candidates
 from mibes.learning.task import Dataset
-from mibes.tasks.radio.tracks import DEAD, LEAD_S, PACKETS, RSSI, Track, add_window, second_of
+from mibes.tasks.radio.tracks import DEAD, LEAD_S, PACKETS, RSSI, Track, add_window, retire_signals, second_of
 
 Between = Callable[[int, int, int], list[tuple[Window, bool]]]  # as `ZoneStore.between`
 
@@ -40,11 +41,25 @@ class Stretch:
         """A row for each of `seconds`, after `LEAD_S` silent ones."""
         first = second_of(self.windows[0][0]) - LEAD_S
         track = np.zeros((LEAD_S + len(self.seconds), 3, len(layout.anchors)), np.float32)
+        rows = [second_of(window) - first for window, _ in self.windows]
+        heard = [
+            (row, column, rssi_dbm, packets)
+            for row, (window, _) in zip(rows, self.windows, strict=True)
+            for anchor, rssi_dbm, packets in window.readings
+            if (column := layout.column(anchor)) is not None
+        ]
+        *cells, levels_dbm, counts = np.array(heard, np.float64).reshape(-1, 4).T
+        where = tuple(np.array(cells, np.int64))
+        np.add.at(track[:, PACKETS], where, counts)
+        np.add.at(track[:, RSSI], where, levels_dbm * counts / track[:, PACKETS][where])
+
+        for row, (window, _) in zip(rows, self.windows, strict=True):
+            if window.dead:
+                add_window(track[row], window._replace(readings=()), layout)
         latest = np.full(len(track), -1)
-        for window, _ in self.windows:
-            at = latest[second_of(window) - first] = second_of(window) - first
-            add_window(track[at], window, layout)
+        latest[rows] = rows
         track[LEAD_S:, DEAD] = track[_carried(latest)[LEAD_S:], DEAD]
+        retire_signals(track, first, layout)
         return track
 
     def covering(self) -> NDArray[np.int64]:
@@ -62,7 +77,11 @@ def labelled_stretches(labels: Iterable[Label], between: Between) -> list[Stretc
     for run in _runs(sorted(labels)):
         end_ms = max(label.end_ms for label in run)
         windows = between(run[0].tag, run[0].start_ms - CONTEXT_MS, end_ms + WINDOW_MS)
-        stretches += [Stretch(part, run) for part in _without_gaps(windows)]
+        for part in _without_gaps(windows):
+            first_ms = part[0][0].time_ms - WINDOW_MS
+            last_ms = part[-1][0].time_ms
+            if own := [label for label in run if label.end_ms >= first_ms and label.start_ms <= last_ms]:
+                stretches.append(Stretch(part, own))
     return stretches
 
 
@@ -90,22 +109,29 @@ def _without_gaps(windows: list[tuple[Window, bool]]) -> list[list[tuple[Window,
 
 def as_dataset(recording: Recording) -> Dataset[list[Stretch]]:
     walks = [walk for walk in recording.walks if walk.labels]
-    whole, names = [Stretch.of_walk(walk) for walk in walks], [walk.name for walk in walks]
+    whole = [Stretch.of_walk(walk) for walk in walks]
+    names = [walk.name for walk in walks]
     return Dataset(recording.layout, whole, _by_node(recording), names, recording.simulated)
 
 
 def _by_node(recording: Recording) -> dict[str, list[Stretch]]:
     """What each node would load from its store, had the bridge delivered the recording."""
-    layout, walks, zoning = recording.layout, recording.timeline(0), ContextRouter()
+    layout = recording.layout
+    walks = recording.timeline(0)
+    router = ContextRouter()
     held: dict[str, dict[int, list[tuple[Window, bool]]]] = {node: {} for node in layout.nodes}
     for window in (window for walk in walks for window in walk.windows):
         if node := layout.node_for(window.anchor, window.zone):
-            held[node].setdefault(window.tag, []).extend(zoning.route(window, node))
+            held[node].setdefault(window.tag, []).extend(router.route(window, node))
 
     def reader(tags: dict[int, list[tuple[Window, bool]]]) -> Between:
-        return lambda tag, start_ms, end_ms: [
-            pair for pair in tags.get(tag, []) if start_ms <= pair[0].time_ms <= end_ms
-        ]
+        times_ms = {tag: [window.time_ms for window, _ in pairs] for tag, pairs in tags.items()}
+
+        def between(tag: int, start_ms: int, end_ms: int) -> list[tuple[Window, bool]]:
+            times = times_ms.get(tag, [])
+            return tags.get(tag, [])[bisect_left(times, start_ms) : bisect_right(times, end_ms)]
+
+        return between
 
     labels = [label for walk in walks for label in walk.labels]
     return {node: labelled_stretches(labels, reader(tags)) for node, tags in held.items()}
@@ -121,7 +147,8 @@ def walk_examples(
     nodes = {node: place for place, node in enumerate(layout.nodes)}
     parts = []
     for stretch in stretches:
-        seconds, covering = stretch.seconds, stretch.covering()
+        seconds = stretch.seconds
+        covering = stretch.covering()
         own, severe = np.zeros((2, len(seconds)), bool)
         node = np.full(len(seconds), -1)
         for window, is_own in stretch.windows:

@@ -1,26 +1,32 @@
 """`room`: which room is this tag in, whether or not the room holds an anchor?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
 from mibes.core.layout import Layout
 from mibes.learning.examples import UNLABELLED, Examples
-from mibes.learning.plan import Plan
-from mibes.learning.settings import Settings
+from mibes.learning.ridge import RidgeSums, ridge_shapes
+from mibes.learning.scoring import Logits
 from mibes.learning.study_hints import Candidates, Range, StudyHints
-from mibes.learning.task import Dataset, Inputs, Lossy, Scorer, Task
+from mibes.learning.task import Dataset, Inputs, Lossy, Scorer, Shapes, Solved, Standardised, Sums, Task
 from mibes.readers.recording import read_recording, walks_for
-from mibes.tasks.radio import tracks
-from mibes.tasks.radio.examples import Stretch, as_dataset, labelled_stretches, walk_candidates, walk_examples
-from mibes.tasks.room import features
-from mibes.tasks.room.scoring import RoomScoring, answers
+from mibes.tasks.radio.examples import Stretch, as_dataset, labelled_stretches, walk_candidates
+from mibes.tasks.radio.layout_changes import anchor_changes
+from mibes.tasks.room import features, radio_map
+from mibes.tasks.room.dataset import history, room_examples
+from mibes.tasks.room.decoding import NEIGHBOURS, UNSEEN, known_rooms
+from mibes.tasks.room.scoring import RoomScoring, decode
+from mibes.tasks.room.settings import RoomPlan, RoomSettings
 from mibes.zone_store.store import ZoneStore
 
+MOVES = "moves"
+DEGRADED_COPIES = 2  # of each example, besides the clean one, in the ridge's sums
+BLOCK = 1024  # examples at a time
 SHORTAGES = {
     "no-labels": "has no labelled records; survey the ward, or import labels",
     "seven-columns": (
@@ -30,49 +36,33 @@ SHORTAGES = {
 }
 
 
-class RoomSettings(Settings):
-    network: Literal["mlp", "transformer"] = "mlp"
-    steps: int = Field(400, ge=0, le=1_000_000)
-    drift_correction: bool = True
-    balance: bool = True
-    proximal_mu: float = Field(0.015, ge=0)
-    label_smoothing: float = Field(0.1, ge=0, lt=1)
-    learning_rate: float = Field(3e-3, gt=0)
-    final_rate_share: float = Field(0.1, ge=0, le=1)
-    focal_gamma: float = Field(0.0, ge=0)
-
-    spans_s: tuple[Annotated[int, Field(ge=1, le=30)], ...] = Field(
-        (1, 2, 4, 10, 30), min_length=1, max_length=8
-    )
-    most_loss: float = Field(0.6, ge=0, lt=1)  # training loses up to this share of an example's packets
-    short_share: float = Field(0.35, ge=0, le=1)  # of training examples, shown with their past cut short
-    dead_share: float = Field(0.1, ge=0, le=1)  # of training examples, shown with one anchor dead
-    smoothing: float = Field(0.8, gt=0, le=1)
-    margin: float = Field(0.42, ge=0, lt=1)
-
-
-RoomPlan = Plan[RoomSettings]
-
-
-class RoomTask(Lossy[list[Stretch]], Task[RoomSettings, list[Stretch]]):
+class RoomTask(
+    Lossy[list[Stretch]], Standardised[RoomSettings], Solved[RoomSettings], Task[RoomSettings, list[Stretch]]
+):
     settings_type = RoomSettings
     scoring = RoomScoring()
     shortages = SHORTAGES
     group_word = "walk"
+    predict_columns = ("walk", "time_s", "room")
     study = StudyHints(
-        quick={"rounds": 6, "steps": 80},
-        variants={"last second only": {"spans_s": (1,)}, "last 10 s only": {"spans_s": (1, 2, 4, 10)}},
+        quick={"rounds": 2, "units": 400},
+        paper={"network": "mlp"},
+        quick_paper={"rounds": 6, "steps": 80},
+        variants={
+            "the ridge alone": {"map_weight": 0.0, "ridge_weight": 0.8},
+            "the radio map alone": {"ridge_weight": 0.0},
+            "last 10 s only": {"spans_s": (1, 2, 4, 10)},
+        },
         space={
-            "learning_rate": Range(3e-4, 1e-2, log=True),
-            "proximal_mu": Range(1e-3, 0.1, log=True),
-            "beta": Range(0, 1),
-            "label_smoothing": Range(0, 0.3),
-            "most_loss": Range(0, 0.8),
-            "smoothing": Range(0.3, 1),
+            "ridge": Range(1e-4, 3e-2, log=True),
+            "ridge_weight": Range(0.1, 1.5),
+            "map_weight": Range(0.1, 1.5),
+            "stay": Range(0.8, 0.995),
             "margin": Range(0, 0.7),
+            "most_loss": Range(0, 0.8),
+            "learning_rate": Range(3e-4, 1e-2, log=True),
         },
     )
-    predict_columns = ("walk", "time_s", "room")
 
     def read_with_loss(self, paths: Sequence[Path], share: float) -> Dataset[list[Stretch]]:
         return as_dataset(read_recording(paths, packet_loss=share))
@@ -80,28 +70,27 @@ class RoomTask(Lossy[list[Stretch]], Task[RoomSettings, list[Stretch]]):
     def load(self, store: ZoneStore) -> list[Stretch]:
         return labelled_stretches(store.labels(), store.windows.between)
 
-    def examples(self, records: list[Stretch], plan: RoomPlan) -> Examples:
-        rooms = {room.casefold(): place for place, room in enumerate(plan.layout.rooms)}
-
-        def classify(stretch: Stretch) -> NDArray[np.int64]:
-            classes = [rooms.get(label.room.casefold(), UNLABELLED) for label in stretch.labels]
-            return np.array([*classes, UNLABELLED])[stretch.covering()]
-
-        return walk_examples(records, plan.layout, classify)
-
     def shortage(self, records: list[Stretch]) -> str:
         windows = [window for stretch in records for window, _ in stretch.windows]
         return "seven-columns" if windows and not any(window.readings for window in windows) else "no-labels"
 
+    def examples(self, records: list[Stretch], plan: RoomPlan) -> Examples:
+        return room_examples(records, plan.layout)
+
     def inputs(self, examples: Examples, plan: RoomPlan, rng: np.random.Generator | None = None) -> Inputs:
-        settings = plan.settings
-        past = tracks.history(examples.source, examples.index, features.look_back_s(settings.spans_s))
+        past = history(examples, features.look_back_s(plan.settings.spans_s))
         if rng is not None:
-            features.degrade(past, rng, settings.most_loss, settings.short_share, settings.dead_share)
-        return features.features(past, settings.spans_s)
+            features.degrade(past, rng, plan.settings)
+        return features.inputs(past, plan)
+
+    def candidates(self, records: list[Stretch], plan: RoomPlan) -> Candidates:
+        examples = self.examples(records, plan)
+        return walk_candidates(records, replace(examples, source=examples.source.track), plan.layout)
 
     def input_count(self, plan: RoomPlan) -> int:
-        return features.count(len(plan.layout.anchors), plan.settings.spans_s)
+        anchors = len(plan.layout.anchors)
+        for_the_map = 3 * anchors if _is_ridge(plan) else 0
+        return features.count(anchors, plan.settings.spans_s) + for_the_map
 
     def classes(self, plan: RoomPlan) -> Sequence[str]:
         return plan.layout.rooms
@@ -109,19 +98,95 @@ class RoomTask(Lossy[list[Stretch]], Task[RoomSettings, list[Stretch]]):
     def output_count(self, plan: RoomPlan) -> int:
         return len(plan.layout.rooms)
 
-    def misfit(self, trained: Layout, present: Layout) -> str | None:
-        has_the_same_anchors = trained.anchor_names == present.anchor_names
-        if has_the_same_anchors and set(trained.rooms) <= set(present.rooms):
-            return None
-        return "it was made for other anchors or rooms"
+    def network_sizes(self, plan: RoomPlan) -> Mapping[str, Any]:
+        if not _is_ridge(plan):
+            return {}
+        sizes = plan.settings.model_dump(include={"units", "ridge_weight", "map_weight"})
+        return {"anchors": len(plan.layout.anchors), **sizes}
 
-    def candidates(self, records: list[Stretch], plan: RoomPlan) -> Candidates:
-        return walk_candidates(records, self.examples(records, plan), plan.layout)
+    def logits(self, examples: Examples, plan: RoomPlan, scorer: Scorer) -> Logits:
+        """Each second's logits, and then the room that the model's own decoder answers, and its runner-up."""
+        return decode(examples, super().logits(examples, plan, scorer), plan)
 
     def predict(self, paths: Sequence[Path], plan: RoomPlan, scorer: Scorer) -> Iterator[Sequence[object]]:
         for walk in walks_for(paths, plan.layout):
             stretch = Stretch.of_walk(walk)
-            examples = self.examples([stretch], plan)
-            rooms = answers(examples, self.logits(examples, plan, scorer), plan)
+            rooms = self.logits(self.examples([stretch], plan), plan, scorer)[:, -2].astype(np.int64)
             for second, room in zip(stretch.seconds.tolist(), rooms.tolist(), strict=True):
                 yield walk.name, second, plan.layout.rooms[room]
+
+    def misfit(self, trained: Layout, present: Layout) -> str | None:
+        if all(anchor.is_gone for anchor in trained.anchors):
+            return "it was made for other anchors"
+        return None if set(trained.rooms) & set(present.rooms) else "it was made for other rooms"
+
+    def outdated(self, trained: Layout, present: Layout) -> list[str]:
+        new_rooms = [room for room in present.rooms if room not in trained.rooms]
+        gone_rooms = [room for room in trained.rooms if room not in present.rooms]
+        return [
+            *anchor_changes(trained, present),
+            *(f"It cannot name the new room {room}. Survey it, and train again." for room in new_rooms),
+            *(f"It learned the room {room}, which has gone. Train again." for room in gone_rooms),
+        ]
+
+    def forgotten(self, earlier: RoomPlan, later: RoomPlan) -> str | None:
+        """A node that has lost its records has lost the means to score their rooms too."""
+        lost = [
+            room
+            for room in known_rooms(earlier)
+            if room in later.layout.rooms and room not in known_rooms(later)
+        ]
+        return f"it has no examples of {', '.join(lost)}" if lost else None
+
+    # The scale
+
+    def standardised_count(self, plan: RoomPlan) -> int:
+        return features.count(len(plan.layout.anchors), plan.settings.spans_s) if _is_ridge(plan) else 0
+
+    def unscaled(self, examples: Examples, plan: RoomPlan) -> NDArray[np.float32]:
+        spans_s = plan.settings.spans_s
+        return features.features(history(examples, features.look_back_s(spans_s)), spans_s)
+
+    # The start
+
+    def start_shapes(self, plan: RoomPlan) -> Shapes:
+        if not _is_ridge(plan):
+            return {}
+        rooms = len(plan.layout.rooms)
+        return {
+            **ridge_shapes(plan.settings.units, rooms),
+            **radio_map.map_shapes(rooms, len(plan.layout.anchors)),
+            MOVES: (rooms, rooms),
+        }
+
+    def start_sums(
+        self, examples: Examples, plan: RoomPlan, hidden: Scorer, rng: np.random.Generator
+    ) -> Sums:
+        rooms = len(plan.layout.rooms)
+        ridge = RidgeSums(plan.settings.units, rooms)
+        shapes = radio_map.map_shapes(rooms, len(plan.layout.anchors))
+        sums = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+        weights = np.array(plan.repeats or [1.0] * rooms)
+        for block in examples.blocks(BLOCK):
+            radio_map.add_to_sums(sums, history(block, radio_map.CLUSTER_SPAN_S), block.label)
+            copies = [self.inputs(block, plan, chance) for chance in (None, *[rng] * DEGRADED_COPIES)]
+            labels = np.tile(block.label, len(copies))
+            ridge.add(hidden(np.vstack(copies)), labels, weights[labels])
+
+        came_from = examples.source.came_from[examples.index]
+        has_moved = came_from != UNLABELLED
+        sums[MOVES] = np.zeros((rooms, rooms), np.float32)
+        np.add.at(sums[MOVES], (came_from[has_moved], examples.label[has_moved]), 1)
+        return sums | ridge.as_arrays()
+
+    def facts(self, totals: Sums, plan: RoomPlan) -> Mapping[str, Any]:
+        adjoins = totals[MOVES] + totals[MOVES].T > 0.5
+        is_unseen = totals[radio_map.CLUSTER_SIZES].sum(axis=1) < 0.5
+        return {
+            NEIGHBOURS: np.argwhere(np.triu(adjoins)).tolist(),
+            UNSEEN: np.flatnonzero(is_unseen).tolist(),
+        }
+
+
+def _is_ridge(plan: RoomPlan) -> bool:
+    return plan.settings.network == "ridge"

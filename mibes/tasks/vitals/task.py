@@ -26,7 +26,6 @@ from mibes.zone_store.store import ZoneStore
 
 log = logging.getLogger(__name__)
 
-DESCRIBED_HOURS = 20_000  # enough of a node's for its moments
 TAUGHT_AFTER_H = 6  # later hours of a sepsis would teach the model to recognise its treatment
 
 
@@ -110,11 +109,9 @@ class VitalsTask(
     def standardised_count(self, plan: VitalsPlan) -> int:
         return features.context_count(labs=plan.settings.labs)
 
-    def unscaled(self, examples: Examples, plan: VitalsPlan) -> Iterator[NDArray[np.float32]]:
-        index = np.unique(examples.index)
-        index = index[:: len(index) // DESCRIBED_HOURS + 1]
-        with_labs = np.ones(len(index), bool) if plan.settings.labs else None
-        return iter(features.unscaled(examples.source, index, with_labs).context.T)
+    def unscaled(self, examples: Examples, plan: VitalsPlan) -> NDArray[np.float32]:
+        with_labs = np.ones(len(examples), bool) if plan.settings.labs else None
+        return features.unscaled(examples.source, examples.index, with_labs).context
 
     def emphasis(self, examples: Examples, plan: VitalsPlan) -> NDArray[np.int64]:
         return np.where(examples.label >= WATCH, plan.settings.urgent_repeats, 1)

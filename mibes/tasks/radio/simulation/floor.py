@@ -1,4 +1,4 @@
-"""The floor plan, in metres. Four rooms lie north of a corridor, and the dining room south of it."""
+"""A floor plan, in metres. On each storey, rooms lie north and south of one corridor, whose west end has the stairs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 
 from mibes.core.layout import Anchor, Door, Layout
 
-Point = tuple[float, float]
+Point = tuple[float, float, float]  # east, north and up
 Points = NDArray[np.float64]
 
-CORRIDOR, GARDEN = "Corridor", "Garden"
+GARDEN = "Garden"
 DOOR_WIDTH_M = 1.0
+STOREY_M = 3.0
+CORRIDOR_MIDDLE_M = 1.0  # it is 2 m wide
+STAIRS_EAST_M = (5.0, 0.5)  # where they begin on the ground floor, and where they arrive upstairs
 
 
 class Room(NamedTuple):
@@ -23,9 +26,41 @@ class Room(NamedTuple):
     east: float
     south: float
     north: float
-    door: Point | None  # onto the corridor
+    door: tuple[float, float] | None  # onto the corridor
     stay_s: float  # on average
     presses_per_hour: float  # far above a real ward's, so that a short simulation has some
+    storey: int = 0
+
+    def holds(self, point: Point) -> bool:
+        x, y, _ = point
+        return (
+            self.storey == storey_of(point) and self.west <= x <= self.east and self.south <= y <= self.north
+        )
+
+    def way_out(self) -> list[Point]:
+        """From just inside its door to the middle of the corridor."""
+        if self.door is None:
+            return []
+        x, y = self.door
+        height = self.storey * STOREY_M
+        inside_y = y + 0.8 if y > CORRIDOR_MIDDLE_M else y - 0.8
+        return [(x, inside_y, height), (x, CORRIDOR_MIDDLE_M, height)]
+
+    def walls(self) -> list[tuple[tuple[float, float], tuple[float, float]]]:
+        """Those that a signal may cross: its two sides, and the corridor's wall at either side of its door."""
+        if self.door is None:
+            return []
+        x, y = self.door
+        return [
+            ((self.west, self.south), (self.west, self.north)),
+            ((self.east, self.south), (self.east, self.north)),
+            ((self.west, y), (x - DOOR_WIDTH_M / 2, y)),
+            ((x + DOOR_WIDTH_M / 2, y), (self.east, y)),
+        ]
+
+
+def storey_of(point: Point) -> int:
+    return round(point[2] / STOREY_M)
 
 
 @dataclass(frozen=True)
@@ -33,6 +68,7 @@ class Floor:
     rooms: Mapping[str, Room]
     anchors: Mapping[str, tuple[str, Point]]  # each one's room and position
     doors: tuple[Door, ...] = ()
+    residents: int = 6
 
     @cached_property
     def layout(self) -> Layout:
@@ -43,83 +79,50 @@ class Floor:
         return Layout(anchors=tuple(anchors), rooms=tuple(sorted(self.rooms)), doors=self.doors)
 
     def room_at(self, point: Point) -> str:
-        x, y = point
-        return next(
-            name for name, r in self.rooms.items() if r.west <= x <= r.east and r.south <= y <= r.north
-        )
+        return next(name for name, room in self.rooms.items() if room.holds(point))
 
     def route(self, start: Point, end: Point) -> list[Point]:
-        """The points to walk through, by way of the doors and the middle of the corridor."""
-        if self.room_at(start) == self.room_at(end):
+        """The points to walk through, by way of the doors, the middle of the corridor and the stairs."""
+        leaving = self.rooms[self.room_at(start)]
+        entering = self.rooms[self.room_at(end)]
+        if leaving is entering:
             return [end]
-        leaving, entering = (_doorway(self.rooms[self.room_at(point)]) for point in (start, end))
-        return [*leaving, *reversed(entering), end]
+        stairs = (
+            [] if leaving.storey == entering.storey else [_landing(leaving.storey), _landing(entering.storey)]
+        )
+        return [*leaving.way_out(), *stairs, *reversed(entering.way_out()), end]
 
     @cached_property
-    def _walls(self) -> Points:
-        walls: set[tuple[Point, Point]] = set()
-        for room in self.rooms.values():
-            if room.door is not None:
-                x, y = room.door
-                walls |= {((side, room.south), (side, room.north)) for side in (room.west, room.east)}
-                walls |= {
-                    ((room.west, y), (x - DOOR_WIDTH_M / 2, y)),
-                    ((x + DOOR_WIDTH_M / 2, y), (room.east, y)),
-                }
-        return np.array(sorted(walls), np.float64)
+    def _walls(self) -> dict[int, Points]:
+        """By storey."""
+        storeys = {room.storey for room in self.rooms.values()}
+        return {
+            storey: np.array(
+                sorted(
+                    {wall for room in self.rooms.values() if room.storey == storey for wall in room.walls()}
+                )
+            )
+            for storey in storeys
+        }
 
     def walls_between(self, starts: Points, ends: Points) -> NDArray[np.int64]:
-        """How many walls each straight line crosses: shape (starts, ends)."""
-
-        def side(origin: Points, towards: Points, point: Points) -> Points:
-            along, across = towards - origin, point - origin
-            return along[..., 0] * across[..., 1] - along[..., 1] * across[..., 0]
-
-        start, end, one, other = (
-            starts[:, None, None],
-            ends[None, :, None],
-            self._walls[:, 0],
-            self._walls[:, 1],
-        )
-        crosses = (side(start, end, one) * side(start, end, other) < 0) & (
-            side(one, other, start) * side(one, other, end) < 0
-        )
-        return np.asarray(crosses.sum(axis=2))
+        """How many walls each straight line crosses, on the storey of the first start: shape (starts, ends)."""
+        walls = self._walls[storey_of(tuple(starts[0]))]
+        start = starts[:, None, None, :2]
+        end = ends[None, :, None, :2]
+        one = walls[:, 0]
+        other = walls[:, 1]
+        wall_spans_line = _side(start, end, one) * _side(start, end, other) < 0
+        line_spans_wall = _side(one, other, start) * _side(one, other, end) < 0
+        return np.asarray((wall_spans_line & line_spans_wall).sum(axis=2))
 
 
-def _doorway(room: Room) -> list[Point]:
-    if room.door is None:
-        return []
-    x, y = room.door
-    return [(x, y + (0.8 if y else -0.8)), (x, 1.0)]
+def _landing(storey: int) -> Point:
+    return STAIRS_EAST_M[storey], CORRIDOR_MIDDLE_M, storey * STOREY_M
 
 
-WARD = Floor(
-    {
-        "Bedroom 1": Room("Zone_A", 0, 5, 2, 7, (4, 2), 60, 6),
-        "Bathroom": Room("Zone_A", 5, 8, 2, 7, (6.5, 2), 35, 45),
-        "Lounge": Room("Zone_B", 8, 16, 2, 7, (12, 2), 70, 1),
-        CORRIDOR: Room("Zone_B", 0, 22, 0, 2, None, 8, 1),
-        "Bedroom 2": Room("Zone_C", 16, 22, 2, 7, (17.5, 2), 60, 8),
-        "Dining room": Room("Zone_C", 15, 22, -6, 0, (20, 0), 45, 3),
-    },
-    {
-        "ANCHOR_A": ("Bedroom 1", (2.5, 5.0)),
-        "ANCHOR_B": ("Lounge", (12.5, 6.0)),
-        "ANCHOR_C": ("Bedroom 2", (20.0, 4.0)),
-    },
-)
-# A garden south of the corridor, with an anchor on the wall at either side of its door.
-WARD_WITH_EXIT = Floor(
-    {**WARD.rooms, GARDEN: Room("Zone_B", 6, 13, -6, 0, (9.5, 0), 40, 3)},
-    {**WARD.anchors, "EXIT_IN": (CORRIDOR, (10.6, 0.4)), "EXIT_OUT": (GARDEN, (10.6, -0.4))},
-    (
-        Door(
-            name="garden",
-            room=CORRIDOR,
-            inside_anchor="EXIT_IN",
-            outside_anchor="EXIT_OUT",
-            outside_room=GARDEN,
-        ),
-    ),
-)
+def _side(origin: Points, towards: Points, point: Points) -> Points:
+    """Positive if the point is to the left of the line, and negative if it is to the right."""
+    along = towards - origin
+    across = point - origin
+    return along[..., 0] * across[..., 1] - along[..., 1] * across[..., 0]

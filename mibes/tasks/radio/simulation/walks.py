@@ -9,9 +9,10 @@ import numpy as np
 from mibes.core.files import write_atomically
 from mibes.core.records import Label, Window
 from mibes.core.walks import Recording, Walk
-from mibes.readers.recording import DOORS
-from mibes.readers.simulated import mark_simulated, refuse_to_overwrite, write_table
-from mibes.tasks.radio.simulation.floor import WARD, Floor
+from mibes.readers import recording_writer
+from mibes.readers.simulated import mark_simulated, refuse_to_overwrite
+from mibes.tasks.radio.simulation.buildings import WARD
+from mibes.tasks.radio.simulation.floor import Floor
 from mibes.tasks.radio.simulation.residents import ADVERTS_A_SECOND, DEFAULT_LOSS, Resident, Second
 from mibes.wire.gateway_row import COLUMNS, PAPER_COLUMNS, format_row
 
@@ -22,14 +23,14 @@ Walks = dict[str, list[Second]]
 
 
 def simulate_walks(
-    seed: int, walks: int = 6, minutes: float = 15, loss: float = DEFAULT_LOSS, floor: Floor = WARD
+    seed: int, walks: int | None = None, minutes: float = 15, loss: float = DEFAULT_LOSS, floor: Floor = WARD
 ) -> Walks:
     """Each walk is another resident's."""
-    residents = [
-        Resident(tag, np.random.default_rng([seed, tag]), loss=loss, floor=floor)
-        for tag in range(1, walks + 1)
-    ]
-    return {f"walk-{r.tag}": [r.second() for _ in range(round(minutes * 60))] for r in residents}
+    simulated = {}
+    for tag in range(1, (walks or floor.residents) + 1):
+        resident = Resident(tag, np.random.default_rng([seed, tag]), loss=loss, floor=floor)
+        simulated[f"walk-{tag}"] = [resident.second() for _ in range(round(minutes * 60))]
+    return simulated
 
 
 def as_recording(walks: Walks) -> Recording:
@@ -39,7 +40,8 @@ def as_recording(walks: Walks) -> Recording:
 
 def _walk(name: str, seconds: list[Second]) -> Walk:
     windows = [window for at, second in enumerate(seconds, start=1) if (window := second.window(at * 1000))]
-    labels, start_ms = [], 0
+    labels = []
+    start_ms = 0
     for room, stay in groupby(seconds, key=lambda second: second.room):
         end_ms = start_ms + 1000 * len(list(stay))
         labels.append(Label(seconds[0].tag, start_ms, end_ms, room, name))
@@ -55,19 +57,7 @@ def write_recording(folder: Path, walks: Walks) -> None:
         for at, second in enumerate(seconds)
         for advert, anchor, rssi_dbm in second.heard
     )
-    write_table(folder / "packets.csv", ("walk", "time_s", "tag", "anchor", "rssi", "status"), packets)
-    recording = as_recording(walks)
-    labels = [label for walk in recording.walks for label in walk.labels]
-    stays = ((label.walk, label.start_ms // 1000, label.end_ms // 1000, label.room) for label in labels)
-    write_table(folder / "rooms.csv", ("walk", "start_s", "end_s", "room"), stays)
-    write_table(
-        folder / "anchors.csv", ("anchor", "room"), ((a.name, a.room) for a in recording.layout.anchors)
-    )
-    if doors := [door.model_dump().values() for door in recording.layout.doors]:
-        write_table(folder / "doors.csv", [column.name for column in DOORS], map(list, doors))
-    else:
-        (folder / "doors.csv").unlink(missing_ok=True)
-    mark_simulated(folder)
+    recording_writer.write_recording(folder, as_recording(walks), packets)
 
 
 def write_gateway_log(path: Path, walks: Walks) -> None:
