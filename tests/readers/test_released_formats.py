@@ -140,7 +140,7 @@ def test_the_checkpoint_and_tuned_settings_of_0_2_0():
 
 
 def test_code_from_the_server_reads_an_old_store_without_migrating_it(tmp_path):
-    path = restored_site(SECOND, tmp_path).store("Zone_A")
+    path = restored_site(SECOND, tmp_path).store("Zone_B")
     before = path.read_bytes()
     with as_guest(path) as store:
         assert store.counts()[0] > 0

@@ -47,7 +47,7 @@ def train(
         Plan(task, dataset.layout, settings, hold_out=hold_out),
         dataset.layout.nodes,
         run,
-        rivals=rivals,
+        rivals=rivals or {},
     ), grid
 
 

@@ -19,6 +19,7 @@ GRADIENT_RECIPE = {
     "balance_power": 1.0,
     "offset_db": 0.0,
     "short_share": 0.35,
+    "dead_share": 0.1,
     "margin": 0.42,
 }
 
@@ -40,7 +41,7 @@ class RoomSettings(Settings):
     # How training examples are degraded
     most_loss: float = Field(0.6, ge=0, lt=1)  # up to this share of an example's packets is lost
     short_share: float = Field(0.6, ge=0, le=1)  # of examples, shown with their past cut short
-    dead_share: float = Field(0.1, ge=0, le=1)  # of examples, shown with one anchor dead
+    dead_share: float = Field(0.3, ge=0, le=1)  # of examples, shown with one anchor dead
     offset_db: float = Field(2.0, ge=0, le=20)  # signals are shifted by about this much
 
     # For the network `ridge`
@@ -48,11 +49,11 @@ class RoomSettings(Settings):
     ridge: float = Field(2e-3, gt=0)  # the penalty
     ridge_weight: float = Field(0.5, ge=0, le=10)
     map_weight: float = Field(0.7, ge=0, le=10)
-    stay: float = Field(0.95, gt=0, lt=1)  # the chance of being in the same room a second later
+    stay: float = Field(0.85, gt=0, lt=1)  # the chance of being in the same room a second later
     # For the others
     smoothing: float = Field(0.8, gt=0, le=1)
 
-    margin: float = Field(0.3, ge=0, lt=1)  # the answer changes only when another room leads by this
+    margin: float = Field(0.35, ge=0, lt=1)  # the answer changes only when another room leads by this
 
     @model_validator(mode="before")
     @classmethod

@@ -57,7 +57,7 @@ class RoomTask(
             "ridge": Range(1e-4, 3e-2, log=True),
             "ridge_weight": Range(0.1, 1.5),
             "map_weight": Range(0.1, 1.5),
-            "stay": Range(0.8, 0.995),
+            "stay": Range(0.7, 0.99),
             "margin": Range(0, 0.7),
             "most_loss": Range(0, 0.8),
             "learning_rate": Range(3e-4, 1e-2, log=True),
