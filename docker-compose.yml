@@ -98,7 +98,7 @@ services:
     <<: *mibes
     restart: "no"
     network_mode: service:superlink
-    command: [mibes, train, room, --site, /srv/kit, --rounds, "${MIBES_ROUNDS:-12}"]
+    command: [mibes, train, room, --site, /srv/kit, --rounds, "${MIBES_ROUNDS:-3}"]
     volumes: ["server:/srv/kit"]
     depends_on:
       superlink: { condition: service_healthy }

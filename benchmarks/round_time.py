@@ -28,7 +28,8 @@ def main(out: Path) -> None:
     source = Path(__file__).with_name("tutorial_app.py")
     fab, _ = build_fab_from_files({"pyproject.toml": tomli_w.dumps(PROJECT).encode(), source.name: source})
     with local_ward(as_recording(simulate_walks(42)), out) as (site, _, children), Control(site) as control:
-        run = train_live(site, "room", out, {"rounds": ROUNDS}, ["walk-6"], lambda _: children.check())
+        changes = {"rounds": ROUNDS, "network": "mlp"}
+        run = train_live(site, "room", out, changes, ["walk-6"], lambda _: children.check())
         run_id = control.start(fab, {"plan": json.dumps(run.plan), "out": str(out / "tutorial.json")})
         children.wait_until(lambda: control.ending(run_id), "the tutorial app", timeout_s=900)
     tutorial = json.loads((out / "tutorial.json").read_text())

@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from mibes.learning import splits
 from mibes.learning.lookup import get_task, plan_from_dict
 from mibes.learning.plan import Plan
-from mibes.tasks.status.networks import mlp
+from mibes.training.networks import mlp
 from mibes.zone_store.store import ZoneStore
 
 client, server, task = ClientApp(), ServerApp(), get_task("room")
