@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mibes.tasks.radio.tracks import CENTRE_DBM, DEAD, HOLD_S, PACKETS, RSSI, SILENT_DBM, SPREAD_DB, Track
 from mibes.tasks.room import radio_map
-from mibes.tasks.room.settings import RoomPlan, RoomSettings
+from mibes.tasks.room.settings import RoomPlan, RoomSettings, spans_of
 
 DEEPEST_DB = 40.0  # below the strongest anchor
 MOST_DEAD_SHARE = (
@@ -25,7 +25,7 @@ def count(anchors: int, spans_s: Sequence[int]) -> int:
 
 def inputs(past: Track, plan: RoomPlan) -> NDArray[np.float32]:
     """From `tracks.history`. A ridge's features are centred and scaled together, and the radio map's follow them."""
-    spans_s = plan.settings.spans_s
+    spans_s = spans_of(plan)
     if plan.settings.network != "ridge":
         return features(past, spans_s)
     if plan.scale is None:

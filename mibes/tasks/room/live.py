@@ -10,6 +10,7 @@ from mibes.learning.scoring import softmax
 from mibes.tasks.radio.tracks import LiveTracks, Second
 from mibes.tasks.room import features
 from mibes.tasks.room.decoding import Decoder, Decoders
+from mibes.tasks.room.settings import spans_of
 
 
 class RoomFollower:
@@ -17,7 +18,7 @@ class RoomFollower:
         """If `rooms` are given, the model's other rooms are never the answer."""
         plan = model.plan
         self.model = model
-        self._tracks = LiveTracks(plan.layout, features.look_back_s(plan.settings.spans_s))
+        self._tracks = LiveTracks(plan.layout, features.look_back_s(spans_of(plan)))
         self._maker = Decoders(plan)
         self._decoders: dict[int, Decoder] = {}
         self._is_gone = np.array([rooms is not None and room not in rooms for room in plan.layout.rooms])

@@ -7,9 +7,16 @@ from pydantic import Field, model_validator
 from mibes.learning.plan import Plan
 from mibes.learning.settings import Settings
 
+Spans = Annotated[tuple[Annotated[int, Field(ge=1, le=30)], ...], Field(min_length=1, max_length=8)]
+
+SHORT_SPANS_S = (1, 2, 4, 10)
+LONG_SPANS_S = (*SHORT_SPANS_S, 30)
+MANY_ANCHORS = 8
+
 # The defaults for a network that starts from random weights, as the paper's do
 GRADIENT_RECIPE = {
     "network": "mlp",
+    "spans_s": LONG_SPANS_S,
     "rounds": 12,
     "epochs": 120,
     "steps": 400,
@@ -35,9 +42,7 @@ class RoomSettings(Settings):
     final_rate_share: float = Field(0.1, ge=0, le=1)
     focal_gamma: float = Field(0.0, ge=0)
 
-    spans_s: tuple[Annotated[int, Field(ge=1, le=30)], ...] = Field(
-        (1, 2, 4, 10, 30), min_length=1, max_length=8
-    )
+    spans_s: Spans | None = None  # with None, `spans_of` chooses them
     # How training examples are degraded
     most_loss: float = Field(0.6, ge=0, lt=1)  # up to this share of an example's packets is lost
     short_share: float = Field(0.6, ge=0, le=1)  # of examples, shown with their past cut short
@@ -67,3 +72,9 @@ class RoomSettings(Settings):
 
 
 RoomPlan = Plan[RoomSettings]
+
+
+def spans_of(plan: RoomPlan) -> tuple[int, ...]:
+    """With few anchors, only the way there tells some rooms apart. With many, a long past just slows the answer."""
+    usual = SHORT_SPANS_S if len(plan.layout.anchors) >= MANY_ANCHORS else LONG_SPANS_S
+    return plan.settings.spans_s or usual

@@ -21,7 +21,7 @@ from mibes.tasks.room import features, radio_map
 from mibes.tasks.room.dataset import history, room_examples
 from mibes.tasks.room.decoding import NEIGHBOURS, UNSEEN, known_rooms
 from mibes.tasks.room.scoring import RoomScoring, decode
-from mibes.tasks.room.settings import RoomPlan, RoomSettings
+from mibes.tasks.room.settings import LONG_SPANS_S, SHORT_SPANS_S, RoomPlan, RoomSettings, spans_of
 from mibes.zone_store.store import ZoneStore
 
 MOVES = "moves"
@@ -51,7 +51,8 @@ class RoomTask(
         variants={
             "the ridge alone": {"map_weight": 0.0, "ridge_weight": 0.8},
             "the radio map alone": {"ridge_weight": 0.0},
-            "last 10 s only": {"spans_s": (1, 2, 4, 10)},
+            "the last 10 s": {"spans_s": SHORT_SPANS_S},
+            "the last 30 s": {"spans_s": LONG_SPANS_S},
         },
         space={
             "ridge": Range(1e-4, 3e-2, log=True),
@@ -78,7 +79,7 @@ class RoomTask(
         return room_examples(records, plan.layout)
 
     def inputs(self, examples: Examples, plan: RoomPlan, rng: np.random.Generator | None = None) -> Inputs:
-        past = history(examples, features.look_back_s(plan.settings.spans_s))
+        past = history(examples, features.look_back_s(spans_of(plan)))
         if rng is not None:
             features.degrade(past, rng, plan.settings)
         return features.inputs(past, plan)
@@ -90,7 +91,7 @@ class RoomTask(
     def input_count(self, plan: RoomPlan) -> int:
         anchors = len(plan.layout.anchors)
         for_the_map = 3 * anchors if _is_ridge(plan) else 0
-        return features.count(anchors, plan.settings.spans_s) + for_the_map
+        return features.count(anchors, spans_of(plan)) + for_the_map
 
     def classes(self, plan: RoomPlan) -> Sequence[str]:
         return plan.layout.rooms
@@ -141,10 +142,10 @@ class RoomTask(
     # The scale
 
     def standardised_count(self, plan: RoomPlan) -> int:
-        return features.count(len(plan.layout.anchors), plan.settings.spans_s) if _is_ridge(plan) else 0
+        return features.count(len(plan.layout.anchors), spans_of(plan)) if _is_ridge(plan) else 0
 
     def unscaled(self, examples: Examples, plan: RoomPlan) -> NDArray[np.float32]:
-        spans_s = plan.settings.spans_s
+        spans_s = spans_of(plan)
         return features.features(history(examples, features.look_back_s(spans_s)), spans_s)
 
     # The start
