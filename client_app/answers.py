@@ -1,53 +1,29 @@
 """What a node answers to each of the server's questions. Every answer is a set of sums over its examples."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from flwr.app import RecordDict
+from flwr.app import MessageType
 from numpy.typing import NDArray
 
 from client_app.drift import Drift
-from client_app.memory import Memory
-from client_app.work import Work
+from client_app.few_people import Witnesses, declared_examples, declared_severe, people_of, protects_people
+from client_app.request import Answer, Request
 from mibes.core.errors import MibesError
 from mibes.learning import flower_keys as keys
 from mibes.learning.move_limits import longest_possible
-from mibes.learning.plan import Plan
-from mibes.learning.released_model import Model
 from mibes.learning.scaling import moments
-from mibes.learning.splits import stable_hash
 from mibes.learning.task import SCORING_BATCH, Calibrated, Solved, Standardised, Sums
 
 if TYPE_CHECKING:
     from mibes.training.network import Network
 
 
-@dataclass(frozen=True)
-class Request:
-    """One message, and what this node has to answer it with."""
-
-    content: RecordDict
-    work: Work
-    work_for: Callable[[Plan[Any]], Work]  # the same records, under another plan
-    memory: Memory
-    note: dict[str, str | bool] = field(default_factory=dict)  # goes back with the answer
-
-    @property
-    def config(self) -> Mapping[str, Any]:
-        return self.content.config_records[keys.CONFIG]
-
-    def rng(self, server_round: int) -> np.random.Generator:
-        node = stable_hash(self.config[keys.NODE])
-        return np.random.default_rng([self.work.plan.settings.seed, server_round, node])
-
-    def network(self) -> "Network":
-        """With the weights that were sent, if any were."""
-        from mibes.training.network import Network
-
-        model = self.content.array_records.get(keys.MODEL)
-        return Network(self.work.plan, model[keys.WEIGHTS].numpy() if model else None)
+def answer(question: str, request: Request) -> Answer:
+    work = request.work
+    sums = QUESTIONS[question](request)
+    note = request.note | ({keys.SHORTAGE: work.shortage} if work.shortage else {})
+    return Answer(sums, declared_examples(request), declared_severe(request), note, people_of(request))
 
 
 def describe(request: Request) -> Sums:
@@ -55,9 +31,13 @@ def describe(request: Request) -> Sums:
     task = work.task
     sums: Sums = {keys.CLASSES: np.bincount(work.training.label, minlength=len(task.classes(work.plan)))}
     if isinstance(task, Standardised) and (columns := task.standardised_count(work.plan)):
-        sums[keys.MOMENTS] = np.zeros((3, columns))
+        total = np.zeros((3, columns))
+        witnesses = Witnesses(columns)
         for block in work.distinct.blocks(SCORING_BATCH):
-            sums[keys.MOMENTS] += moments(task.unscaled(block, work.plan))
+            values = task.unscaled(block, work.plan)
+            total += moments(values)
+            witnesses.add(values, block.group)
+        sums[keys.MOMENTS] = total * witnesses.are_enough if protects_people(request) else total
     return sums
 
 
@@ -89,26 +69,21 @@ def calibrate(request: Request) -> Sums:
     work = request.work
     if not isinstance(work.task, Calibrated):
         raise MibesError(f"{work.plan.task} has no thresholds to choose.")
-    return {
-        keys.TALLY + keys.MODEL: work.task.calibration_tally(
-            work.validation, request.network().score, work.plan
-        )
-    }
+    scorer = request.network().score
+    return {keys.CALIBRATION: work.task.calibration_tally(work.validation, scorer, work.plan)}
 
 
 def evaluate(request: Request) -> Sums:
-    work = request.work
-    sums = {
-        keys.TALLY + keys.MODEL: work.tally(request.network().score),
-        keys.TALLY + keys.RULE: work.tally(None),
-    }
-    rivals: Mapping[str, Any] = request.content.config_records.get(keys.RIVALS, {})
-    for name, contents in rivals.items():
-        model = Model(contents)
-        model.adapt(work.plan.task, work.plan.layout)
-        on_the_same_records = replace(model.plan, hold_out=work.plan.hold_out)
-        sums[keys.TALLY + name] = request.work_for(on_the_same_records).tally(model.score)
-    return sums
+    return {keys.TALLY + name: work.tally(scorer) for name, (work, scorer) in request.contestants().items()}
+
+
+QUESTIONS = {
+    keys.DESCRIBE: describe,
+    keys.START: start,
+    MessageType.TRAIN: train,
+    keys.CALIBRATE: calibrate,
+    MessageType.EVALUATE: evaluate,
+}
 
 
 def _trained_move(request: Request, network: "Network") -> tuple[NDArray[np.float32], float]:
@@ -120,7 +95,7 @@ def _trained_move(request: Request, network: "Network") -> tuple[NDArray[np.floa
     drift = None
     if plan.settings.drift_correction:
         drift = Drift(
-            request.memory, plan.task, config[keys.RUN], config.get(keys.LAST_COUNTED, 0), len(sent)
+            request.home.memory, plan.task, config[keys.RUN], config.get(keys.LAST_COUNTED, 0), len(sent)
         )
     loss = train_locally(
         network,
@@ -133,14 +108,14 @@ def _trained_move(request: Request, network: "Network") -> tuple[NDArray[np.floa
     )
     move = network.weights - sent
     if plan.settings.bounds:
-        _cut_to_length(move[: network.trainable_count], request)
+        cut_to_length(move[: network.trainable_count], declared_examples(request), request)
     if drift and np.isfinite(move).all():
         drift.offer(move, config[keys.ROUND])
     return move, loss
 
 
-def _cut_to_length(move: NDArray[np.float32], request: Request) -> None:
-    possible = longest_possible(request.work.plan.settings, len(request.work.training), len(move))
+def cut_to_length(move: NDArray[np.float32], examples: int, request: Request) -> None:
+    possible = longest_possible(request.work.plan.settings, examples, len(move))
     longest = min(possible, request.config.get(keys.LONGEST_MOVE, possible))
     length = float(np.linalg.norm(move))
     if length > longest:

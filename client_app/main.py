@@ -1,25 +1,42 @@
-"""The ClientApp. It reads its own store, and answers with counts and sums only."""
+"""The ClientApp. It reads its own store, and answers with counts and sums only, under its own site's rules."""
 
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Error, Message, MetricRecord, RecordDict
+from flwr.app import (
+    Array,
+    ArrayRecord,
+    ConfigRecord,
+    Context,
+    Error,
+    Message,
+    MessageType,
+    MetricRecord,
+    RecordDict,
+)
 from flwr.clientapp import ClientApp
 from flwr.clientapp.typing import ClientAppCallable
 from flwr.common.constant import ErrorCode
 
-from client_app import answers
-from client_app.answers import Request
-from client_app.memory import Memory, MemoryInContext, MemoryOnDisk, store_path
+from client_app import answers, private_answers
+from client_app.few_people import without
+from client_app.handover import Handover
+from client_app.home import Home, home_on_disk, homes_in_process, store_path
+from client_app.request import Answer, Note, Request
 from client_app.work import Holding, Work, holding
+from mibes.core.errors import Rejected
 from mibes.learning import flower_keys as keys
 from mibes.learning.lookup import get_task, plan_from_dict
+from mibes.learning.packing import check_ranges
 from mibes.learning.plan import Plan
-from mibes.learning.task import Sums
+from mibes.learning.small_groups import TRAINING, small_parts
+from mibes.learning.task import Sums, Task
+from mibes.privacy.masks import Crowd
 from mibes.zone_store.guest import as_guest
 
 log = logging.getLogger(__name__)
@@ -36,44 +53,94 @@ def keep_errors_here(message: Message, context: Context, call_next: ClientAppCal
     """Flower would send the server an exception's text, which may quote a record."""
     try:
         return call_next(message, context)
+    except Rejected as refusal:
+        log.error("This node does not answer: %s.", refusal)
+        return Message(_note({keys.REFUSAL: refusal.reason}), reply_to=message)
     except Exception:
         log.exception("The ClientApp failed")
         return Message(Error(ErrorCode.CLIENT_APP_RAISED_EXCEPTION, "see this node's log"), reply_to=message)
 
 
-def make_app(source: Source, memory: type[Memory] = MemoryInContext) -> ClientApp:
-    def reply(answer: Callable[[Request], Sums], message: Message, context: Context) -> Message:
+def make_app(source: Source, home_of: Callable[[Context], Home] | None = None) -> ClientApp:
+    home_of = home_of or homes_in_process()
+
+    def reply(question: str, message: Message, context: Context) -> Message:
         def work_for(plan: Plan[Any]) -> Work:
             return Work(plan, source(context, plan))
 
-        plan = plan_from_dict(json.loads(str(message.content.config_records[keys.CONFIG][keys.PLAN])))
-        request = Request(message.content, work_for(plan), work_for, memory(context))
-        return Message(_content(request, answer(request)), reply_to=message)
+        config = _config(message)
+        plan = plan_from_dict(json.loads(config[keys.PLAN]))
+        home = home_of(context)
+        handover = Handover(home, plan.task) if config.get(keys.MASKED) else None
+        _enforce(home, plan, is_masked=handover is not None)
+
+        request = Request(message.content, work_for(plan), work_for, home)
+        answer = (private_answers if plan.settings.epsilon else answers).answer(question, request)
+        _check(answer.sums)
+        if handover:
+            answer = replace(answer, sums={}, note=answer.note | handover.keep(answer))
+        else:
+            answer = _fit_to_be_seen(answer, request.work.task)
+        return Message(_content(answer), reply_to=message)
+
+    def hand_over(message: Message, context: Context) -> Message:
+        config = _config(message)
+        crowd = Crowd.model_validate_json(config[keys.CROWD])
+        words = Handover(home_of(context), config[keys.TASK]).hand_over(crowd)
+        return Message(RecordDict({keys.SUMS: ArrayRecord({keys.WORDS: Array(words)})}), reply_to=message)
+
+    def unseal(message: Message, context: Context) -> Message:
+        handover = Handover(home_of(context), _config(message)[keys.TASK])
+        return Message(_note(handover.unseal()), reply_to=message)
 
     app = ClientApp(mods=[keep_errors_here])
-    app.query(keys.DESCRIBE)(partial(reply, answers.describe))
-    app.query(keys.START)(partial(reply, answers.start))
-    app.train()(partial(reply, answers.train))
-    app.query(keys.CALIBRATE)(partial(reply, answers.calibrate))
-    app.evaluate()(partial(reply, answers.evaluate))
+    for query in (keys.DESCRIBE, keys.START, keys.CALIBRATE):
+        app.query(query)(partial(reply, query))
+    app.train()(partial(reply, MessageType.TRAIN))
+    app.evaluate()(partial(reply, MessageType.EVALUATE))
+    app.query(keys.HAND_OVER)(hand_over)
+    app.query(keys.UNSEAL)(unseal)
     return app
 
 
-def _content(request: Request, sums: Sums) -> RecordDict:
+def _enforce(home: Home, plan: Plan[Any], *, is_masked: bool) -> None:
+    if home.needs_masks and not is_masked:
+        raise Rejected(keys.NEEDS_MASKS, "the server asked for sums without masks")
+    most_epsilon = home.privacy.epsilon_for(plan.task) if get_task(plan.task).is_about_people else None
+    if most_epsilon and not 0 < (plan.settings.epsilon or 0) <= most_epsilon:
+        raise Rejected(keys.NEEDS_NOISE, f"the server asked for less noise than epsilon = {most_epsilon:g}")
+
+
+def _check(sums: Sums) -> None:
+    """Under masks, the server could not tell whose values had spoilt the total."""
     if not all(np.isfinite(values).all() for values in sums.values()):
-        log.error("This node's answer holds NaN or infinite values, so it is not sent.")
-        return RecordDict({keys.NOTE: ConfigRecord({keys.REFUSAL: keys.NOT_A_NUMBER})})
-    work = request.work
-    note = request.note | ({keys.SHORTAGE: work.shortage} if work.shortage else {})
-    return RecordDict(
-        {
-            keys.COUNTS: MetricRecord(
-                {keys.EXAMPLES: len(work.training), keys.SEVERE: int(work.training.severe.sum())}
-            ),
-            keys.SUMS: ArrayRecord({name: Array(values) for name, values in sums.items()}),
-            keys.NOTE: ConfigRecord({**note}),
-        }
-    )
+        raise Rejected(keys.NOT_A_NUMBER, "its sums hold NaN or infinite values")
+    check_ranges(sums)
 
 
-app = make_app(from_store, MemoryOnDisk)
+def _fit_to_be_seen(answer: Answer, task: Task[Any, Any]) -> Answer:
+    """Without masks, this node is a crowd by itself."""
+    small = small_parts([answer.people])
+    answer = replace(answer, sums=without(small, answer.sums, task))
+    if TRAINING in small and not task.trains_on_few:
+        return replace(answer, examples=0, note={keys.SHORTAGE: keys.FEW_PEOPLE})
+    return answer
+
+
+def _config(message: Message) -> Mapping[str, Any]:
+    return message.content.config_records[keys.CONFIG]
+
+
+def _note(note: Note) -> RecordDict:
+    return RecordDict({keys.NOTE: ConfigRecord({**note})})
+
+
+def _content(answer: Answer) -> RecordDict:
+    content = _note(answer.note)
+    content[keys.COUNTS] = MetricRecord({keys.EXAMPLES: answer.examples, keys.SEVERE: answer.severe})
+    content[keys.PEOPLE] = MetricRecord({**answer.people})
+    content[keys.SUMS] = ArrayRecord({name: Array(values) for name, values in answer.sums.items()})
+    return content
+
+
+app = make_app(from_store, home_on_disk)

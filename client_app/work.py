@@ -10,6 +10,7 @@ from mibes.learning import flower_keys as keys
 from mibes.learning.examples import Examples
 from mibes.learning.lookup import get_task
 from mibes.learning.plan import Plan
+from mibes.learning.private_scoring import nodes_scoring
 from mibes.learning.scoring import Tally
 from mibes.learning.splits import Parts
 from mibes.learning.task import Scorer, Task
@@ -50,7 +51,7 @@ class Work:
         shown = self.held.examples.select(np.repeat(np.arange(len(times)), times))
         return shown.repeated(self.plan.repeats) if self.plan.repeats else shown
 
-    @property
+    @cached_property
     def validation(self) -> Examples:
         return self.held.examples.select(self._parts.validation)
 
@@ -68,4 +69,4 @@ class Work:
     def tally(self, scorer: Scorer | None) -> Tally:
         """Of the held-out examples, as answered by `scorer` or else by the rule."""
         logits = self.task.logits(self.held_out, self.plan, scorer) if scorer else None
-        return self.task.scoring.tally(self.held_out, logits, self.plan)
+        return nodes_scoring(self.plan).tally(self.held_out, logits, self.plan)

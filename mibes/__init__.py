@@ -8,3 +8,5 @@ os.environ.update(
     FLWR_DISABLE_UPDATE_CHECK="1",
     FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION="1",
 )
+# Work is spread over processes. Threads within each would only spin while they wait for one another's cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

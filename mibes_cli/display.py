@@ -38,7 +38,7 @@ class RoundPrinter:
         metric = scoring.headline
         for done in run.rounds[self._shown :]:
             parts = [
-                f"{len(done.nodes)} node{'s' * (len(done.nodes) > 1)}" if done.counted else "below quorum",
+                f"{len(done.nodes)} node{'s' * (len(done.nodes) > 1)}" if done.counted else "not counted",
                 f"{done.seconds:.1f} s",
             ]
             if done.loss is not None:

@@ -1,5 +1,7 @@
 """The `mibes` command."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -19,13 +21,16 @@ from mibes_cli.commands import (
     learning,
     logins,
     models,
+    privacy,
     records,
     roles,
     simulation,
 )
 
+GC_ALLOCATIONS = 20_000  # between sweeps
+
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in (learning, roles, alarms, logins, models, simulation, records, devices, deployment, models):
+for group in (learning, roles, alarms, logins, models, simulation, records, devices, deployment, privacy):
     app.add_typer(group.app)
 
 
@@ -55,6 +60,9 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # so that whatever was started is stopped
         if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
+    # Importing torch makes a million lasting objects, which the collector would sweep again and again, and at exit.
+    gc.set_threshold(GC_ALLOCATIONS)
+    atexit.register(gc.freeze)
     try:
         app()
     except BrokenPipeError:

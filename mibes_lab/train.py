@@ -10,8 +10,10 @@ from typing import Any
 from mibes.core.errors import MibesError
 from mibes.learning.lookup import get_task
 from mibes.learning.plan import Plan
+from mibes.learning.private_runs import check_noise
 from mibes.learning.released_model import Model
 from mibes.learning.run_record import Run
+from mibes.learning.scoring import Logits
 from mibes.learning.settings import Settings
 from mibes.learning.task import Dataset
 from mibes_lab.federation.baselines import (
@@ -43,7 +45,9 @@ def train(
     """With no groups named, the last fifth gives the scores, and the released model then learns from all."""
     task = get_task(task_name)
     dataset = task.read(paths)
-    plan = Plan(task_name, dataset.layout, settings, hold_out=held_back(dataset, hold_out, task.group_word))
+    named = None if settings.epsilon and not hold_out else held_back(dataset, hold_out, task.group_word)
+    plan = Plan(task_name, dataset.layout, settings, hold_out=named)
+    check_noise(plan, dataset.groups)
     refit = bool(plan.hold_out) and not hold_out
 
     def stage(title: str, *, keep: bool) -> Callable[[State], None]:
@@ -67,7 +71,7 @@ def train(
             run,
             {"federated": task.scoring.metrics(tally, plan), **finish()},
             refit=refit,
-            presplit=dataset.presplit,
+            presplit=dataset.presplit or bool(settings.epsilon),
             data_notes=dataset.notes,
         )
     result.confusion = task.scoring.confusion(tally, plan).tolist()
@@ -100,7 +104,7 @@ def baselines(dataset: Dataset[Any], plan: Plan[Any]) -> Iterator[Callable[[], d
         yield dict
         return
     shares = natural_shares(training, plan)
-    jobs = {
+    jobs: dict[str, Callable[[], Logits | None]] = {
         "local": partial(local_logits, shares, examples, plan),
         "pooled": partial(pooled_logits, training, examples, plan, len(shares)),
     }
@@ -109,8 +113,10 @@ def baselines(dataset: Dataset[Any], plan: Plan[Any]) -> Iterator[Callable[[], d
         answers = {name: pool.submit(job).result if small else job for name, job in jobs.items()}
 
         def finish() -> dict[str, Metrics]:
-            tallies = {name: task.scoring.tally(examples, logits(), plan) for name, logits in answers.items()}
-            tallies = {"rule": task.scoring.tally(examples, None, plan), **tallies}
+            tallies = {"rule": task.scoring.tally(examples, None, plan)}
+            for name, answer in answers.items():
+                if (logits := answer()) is not None:
+                    tallies[name] = task.scoring.tally(examples, logits, plan)
             return {name: task.scoring.metrics(tally, plan) for name, tally in tallies.items()}
 
         yield finish

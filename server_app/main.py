@@ -4,6 +4,7 @@ import time
 import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from server_app.checkpoints import (
     save_model,
     write_checkpoint,
 )
+from server_app.masking import at_site
 from server_app.release_check import ReleaseCheck
 from server_app.releases import Releases
 from server_app.rounds import State, federate
@@ -51,7 +53,7 @@ def main(grid: Grid, context: Context) -> None:
         state.run.save(site.models(plan.task), out)
         latest = state.run.rounds[-1]
         print(
-            f"Round {latest.number}: {'counted' if latest.counted else 'below quorum'}",
+            f"Round {latest.number}: {'counted' if latest.counted else 'not counted'}",
             *latest.remarks(),
             sep="; ",
         )
@@ -63,7 +65,15 @@ def main(grid: Grid, context: Context) -> None:
         plan, start = starting_point(plan, check.in_use)
         resume = _resumable(unfinished, plan)
         state = federate(
-            grid, plan, site.layout.nodes, run, on_round, resume=resume, rivals=check.rivals(), start=start
+            grid,
+            plan,
+            site.layout.nodes,
+            run,
+            on_round,
+            resume=resume,
+            rivals=check.rivals(),
+            start=start,
+            masking=partial(at_site, site),
         )
         run.release = check.consider(save_model(state, out), state.plan, run)
         unfinished.unlink(missing_ok=True)
@@ -75,6 +85,10 @@ def site_plan(site: Site, config: Mapping[str, Any]) -> Plan[Any]:
     changes = tomllib.loads(f"settings = {{{config['settings']}}}")["settings"]
     if config["rounds"]:
         changes["rounds"] = config["rounds"]
+    if get_task(config["task"]).is_about_people and (
+        epsilon := site.file.privacy.epsilon_for(config["task"])
+    ):
+        changes.setdefault("epsilon", epsilon)
     named = tomllib.loads(f"groups = [{config['hold-out']}]")["groups"]
     listed = site.file.training.validation.get(config["task"], [])
     return Plan(
@@ -89,7 +103,8 @@ def site_plan(site: Site, config: Mapping[str, Any]) -> Plan[Any]:
 def starting_point(plan: Plan[Any], in_use: Model | None) -> tuple[Plan[Any], Vector | None]:
     """For a task that goes on from the model in use: that model's weights, and a plan that moves them gently."""
     task = get_task(plan.task)
-    if in_use is None or not task.warm_start:
+    # The model in use may have learned from the same people without noise.
+    if in_use is None or not task.warm_start or plan.settings.epsilon:
         return plan, None
     gentle_rate = WARM_RATE_SHARE * plan.settings.learning_rate
     gentle = plan.with_settings(**task.network_sizes(in_use.plan), learning_rate=gentle_rate)

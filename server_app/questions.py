@@ -11,9 +11,11 @@ from mibes.core.errors import MibesError
 from mibes.learning import flower_keys as keys
 from mibes.learning.lookup import get_task
 from mibes.learning.plan import Plan
+from mibes.learning.private_scoring import nodes_scoring
 from mibes.learning.released_model import Model
 from mibes.learning.run_record import Attendance, Run
 from mibes.learning.scaling import scale_of
+from mibes.learning.small_groups import FEWEST_PEOPLE
 from mibes.learning.task import Calibrated, Shapes, Solved, Standardised
 from mibes.training.network import Network
 from strategies.question import Question, Totals
@@ -33,6 +35,9 @@ def described(ask: Ask, plan: Plan[Any]) -> Plan[Any]:
     task = get_task(plan.task)
     settings = plan.settings
     columns = task.standardised_count(plan) if isinstance(task, Standardised) else 0
+    usual_scale = task.usual_scale(plan) if isinstance(task, Standardised) else None
+    if settings.epsilon:
+        return replace(plan, scale=usual_scale)
     if not columns and not settings.balance:
         return plan
     shapes: Shapes = {keys.CLASSES: (len(task.classes(plan)),)}
@@ -40,7 +45,12 @@ def described(ask: Ask, plan: Plan[Any]) -> Plan[Any]:
         shapes[keys.MOMENTS] = (3, columns)
     totals = _with_quorum(ask(Question(_query(keys.DESCRIBE), plan, shapes)))
     if columns:
-        plan = replace(plan, scale=scale_of(totals.sums[keys.MOMENTS]))
+        moments = totals.sums[keys.MOMENTS]
+        if not moments.any() and usual_scale is None:
+            raise MibesError(
+                f"No node has {FEWEST_PEOPLE} people to train on, so the inputs cannot be scaled."
+            )
+        plan = replace(plan, scale=scale_of(moments) if moments.any() else usual_scale)
     if settings.balance:
         counts = totals.sums[keys.CLASSES]
         # A class that nobody has reported may belong to a node that joins late.
@@ -53,7 +63,7 @@ def solved(ask: Ask, plan: Plan[Any], run: Run) -> tuple[Plan[Any], Vector]:
     """The starting weights, solved if the task can do that, and the plan with what else the sums show."""
     task = get_task(plan.task)
     network = Network(plan)
-    if isinstance(task, Solved) and (shapes := task.start_shapes(plan)):
+    if isinstance(task, Solved) and not plan.settings.epsilon and (shapes := task.start_shapes(plan)):
         totals = _with_quorum(ask(Question(_query(keys.START), plan, shapes)))
         run.start = totals.attendance
         network.solvable.solve(totals.sums, plan)
@@ -64,20 +74,20 @@ def solved(ask: Ask, plan: Plan[Any], run: Run) -> tuple[Plan[Any], Vector]:
 def calibrated(ask: Ask, plan: Plan[Any], weights: Vector) -> Plan[Any]:
     """The plan with its thresholds, from the final model's counts on the nodes' validation groups."""
     task = get_task(plan.task)
-    if not isinstance(task, Calibrated):
+    if not isinstance(task, Calibrated) or plan.settings.epsilon:
         return plan
-    name = keys.TALLY + keys.MODEL
-    totals = ask(Question(_query(keys.CALIBRATE), plan, {name: (task.calibration_size(plan),)}, weights))
-    return replace(plan, thresholds=task.thresholds(totals.sums[name], plan))
+    shapes: Shapes = {keys.CALIBRATION: (task.calibration_size(plan),)}
+    totals = ask(Question(_query(keys.CALIBRATE), plan, shapes, weights))
+    return replace(plan, thresholds=task.thresholds(totals.sums[keys.CALIBRATION], plan))
 
 
 def score(ask: Ask, plan: Plan[Any], weights: Vector, rivals: Mapping[str, Model], run: Run) -> None:
     """Have the nodes score the final model, the rule and the rivals on the same records. The scores go into `run`."""
-    scoring = get_task(plan.task).scoring
+    scoring = nodes_scoring(plan)
     plans = {keys.MODEL: plan, keys.RULE: plan} | {name: model.plan for name, model in rivals.items()}
     shapes: Shapes = {keys.TALLY + name: (scoring.size(its_plan),) for name, its_plan in plans.items()}
     contents = {name: model.contents for name, model in rivals.items()}
-    totals = ask(Question(MessageType.EVALUATE, plan, shapes, weights, rivals=contents))
+    totals = ask(Question(MessageType.EVALUATE, plan, shapes, weights, {keys.RUN: run.id}, rivals=contents))
 
     metrics = {
         name: scoring.metrics(totals.sums[keys.TALLY + name], its_plan) for name, its_plan in plans.items()

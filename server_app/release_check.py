@@ -8,6 +8,7 @@ from mibes.core.layout import Layout
 from mibes.learning import flower_keys as keys
 from mibes.learning.lookup import get_task
 from mibes.learning.plan import Plan
+from mibes.learning.private_scoring import nodes_scoring
 from mibes.learning.released_model import Model
 from mibes.learning.run_record import Attendance, Run
 from server_app.releases import Releases
@@ -43,7 +44,7 @@ class ReleaseCheck:
         return f"Released as version {self._releases.add(contents)}."
 
     def _objection(self, plan: Plan[Any], run: Run) -> str | None:
-        merit = self._task.scoring.merit
+        merit = nodes_scoring(plan).merit
         if not run.has_quorum_of_scores:
             return f"a release needs the scores of {run.closing.quorum} nodes, and {'; '.join(run.closing.missing())}"
         if self.in_use and (lost := self._task.forgotten(self.in_use.plan, plan)):

@@ -11,19 +11,24 @@ from flwr.serverapp import Grid
 
 from mibes.core.errors import MibesError
 from mibes.learning import flower_keys as keys
-from mibes.learning.lookup import get_task
 from mibes.learning.plan import Plan
+from mibes.learning.private_runs import check_noise
+from mibes.learning.private_scoring import nodes_scoring
 from mibes.learning.released_model import Model
 from mibes.learning.run_record import Run
 from mibes.training.network import Network
 from server_app import questions
-from strategies.collection import Collection
+from server_app.masking import Masking, in_one_process
+from strategies.collection import Collection, OpenCollection
+from strategies.masked_collection import MaskedCollection
 from strategies.question import Question, Totals
 from strategies.roster import Roster
 from strategies.server_step import ServerState, Vector
 from strategies.strategy import ZonedStrategy
 
 ATTEMPTS = 3  # at a question that is asked only once in a run, and at the first round that counts
+
+Collect = Callable[[Question], Collection]
 
 
 @dataclass(frozen=True)
@@ -46,15 +51,20 @@ def federate(
     resume: State | None = None,
     rivals: Mapping[str, Model] = {},
     start: Vector | None = None,
+    masking: Masking = in_one_process,
 ) -> State:
     """Train as `plan` says, writing the account into `run`. Raises if no round reaches its quorum.
 
     `rivals` are released models, which the nodes score beside the new one. `start` replaces the starting weights.
     """
+    check_noise(plan)
     roster = Roster(grid, nodes)
-    ask = partial(_ask, roster)
-    run.headline = get_task(plan.task).scoring.headline
+    run.headline = nodes_scoring(plan).headline
     roster.wait_for_all(plan.settings.join_timeout_s)
+    run.unmasked_because = masking(len(roster.online()))
+    run.masked = not run.unmasked_because
+    collect = partial(MaskedCollection if run.masked else OpenCollection, roster)
+    ask = partial(_ask, collect)
     if resume:
         for name in ("id", "start", "start_metrics", "rounds"):
             setattr(run, name, getattr(resume.run, name))
@@ -68,19 +78,17 @@ def federate(
         raise MibesError(f"None of {', '.join(nodes)} connected {waited}. Start `mibes node` for each.")
 
     run.plan = dict(state.plan.as_dict())
-    state = _train(roster, state, on_round)
+    state = _train(roster, collect, state, on_round)
     plan = questions.calibrated(ask, state.plan, state.weights)
     run.plan = dict(plan.as_dict())
     questions.score(ask, plan, state.weights, rivals, run)
     return replace(state, plan=plan)
 
 
-def _train(roster: Roster, state: State, on_round: Callable[[State], None]) -> State:
+def _train(roster: Roster, collect: Collect, state: State, on_round: Callable[[State], None]) -> State:
     run = state.run
     settings = state.plan.settings
-    strategy = ZonedStrategy(
-        state.plan, run, partial(Collection, roster), Network(state.plan).trainable_count
-    )
+    strategy = ZonedStrategy(state.plan, run, collect, Network(state.plan).trainable_count)
     strategy.memory = state.memory
     for number in range(len(run.rounds) + 1, settings.rounds + 1):
         started_s = time.monotonic()
@@ -101,10 +109,17 @@ def _train(roster: Roster, state: State, on_round: Callable[[State], None]) -> S
     return state
 
 
-def _ask(roster: Roster, question: Question) -> Totals:
+def _ask(collect: Collect, question: Question) -> Totals:
     """A node that misses such a question cannot make up for it in the next round, so it gets more chances."""
-    totals = Collection(roster, question).gather(ATTEMPTS)
-    if not totals.has_quorum and totals.attendance.absent:
-        roster.wait_for_all(question.plan.settings.join_timeout_s)
-        totals = Collection(roster, question).gather()
+    collection = collect(question)
+    totals = collection.gather(ATTEMPTS)
+    for _ in range(ATTEMPTS - 1):
+        is_worth_repeating = totals.attendance.absent or (
+            totals.attendance.failure and totals.attendance.refused
+        )
+        if totals.has_quorum or not is_worth_repeating or not collection.may_ask_again:
+            break
+        collection.roster.wait_for_all(question.plan.settings.join_timeout_s)
+        collection = collect(question)
+        totals = collection.gather()
     return totals

@@ -3,7 +3,9 @@
 import json
 import logging
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 from flwr.app import Array, ArrayRecord, ConfigRecord, Message, RecordDict
@@ -12,7 +14,9 @@ from flwr.common.constant import ErrorCode
 from mibes.core.errors import Rejected
 from mibes.learning import flower_keys as keys
 from mibes.learning.lookup import get_task
+from mibes.learning.packing import check_ranges, pack, unpack, weighted, word_count
 from mibes.learning.run_record import Attendance
+from mibes.learning.small_groups import HELD_OUT, small_parts
 from mibes.learning.task import Sums
 from strategies.question import Question, Totals
 from strategies.roster import Roster
@@ -22,17 +26,26 @@ from strategies.weighting import Counts
 log = logging.getLogger(__name__)
 
 
-class Collection:
+class Collection(ABC):
     """The answers to one question, as they come in."""
+
+    more_config: ClassVar[Mapping[str, Any]] = {}
 
     def __init__(self, roster: Roster, question: Question) -> None:
         self.roster = roster
         self.question = question
         self.attendance = Attendance(absent=dict.fromkeys(roster.nodes, "is not connected"))
         self.headings: dict[str, Heading] = {}  # of the answers that were accepted
-        self._names: dict[int, str] = {}  # by node id
-        self._sums: Sums = {name: np.zeros(shape) for name, shape in question.shapes.items()}
-        self._weighted: dict[str, Sums] = {}  # by node. They wait here until the weights are known
+        self.ids: dict[str, int] = {}  # of the nodes that were asked
+        self.may_ask_again = True
+
+    @abstractmethod
+    def _accept(self, node: str, heading: Heading, reply: Message) -> None:
+        """Raises `Rejected` for an answer that cannot be used."""
+
+    @abstractmethod
+    def _total(self, node_weights: Mapping[str, float]) -> Sums | None:
+        """With None, `attendance.failure` says why there is none."""
 
     def gather(self, attempts: int = 1) -> Totals:
         """With more attempts, a node that is connected but did not answer is asked again."""
@@ -48,37 +61,32 @@ class Collection:
             shared[keys.MODEL] = ArrayRecord({keys.WEIGHTS: Array(question.weights)})
         if question.rivals:
             shared[keys.RIVALS] = ConfigRecord({**question.rivals})
-        config = {**question.config, keys.PLAN: json.dumps(question.plan.as_dict())}
+        config = {**question.config, **self.more_config, keys.PLAN: json.dumps(question.plan.as_dict())}
+        ttl_s = question.plan.settings.round_timeout_s
 
         messages = []
         for node, node_id in self.roster.online().items():
             if node in self.attendance.absent:
                 own = ConfigRecord({**config, keys.NODE: node, **question.config_by_node.get(node, {})})
                 content = RecordDict({**shared, keys.CONFIG: own})
-                messages.append(
-                    Message(
-                        content, node_id, question.message_type, ttl=question.plan.settings.round_timeout_s
-                    )
-                )
-                self._names[node_id] = node
+                messages.append(Message(content, node_id, question.message_type, ttl=ttl_s))
+                self.ids[node] = node_id
                 self.attendance.absent[node] = "did not answer in time"
-        self.attendance.bytes_down += sum(map(_size, messages))
+        self.attendance.bytes_down += sum(map(size_of, messages))
         return messages
 
     def take(self, replies: Iterable[Message]) -> None:
         shortages = get_task(self.question.plan.task).shortages
         for reply in replies:
-            node = self._names.get(reply.metadata.src_node_id, "")
-            if node not in self.attendance.absent or _says_node_is_away(reply):
+            node = self.sender(reply)
+            if node not in self.attendance.absent:
                 continue
             del self.attendance.absent[node]
-            self.attendance.bytes_up += _size(reply)
             try:
                 heading = read_heading(node, reply, shortages)
-                self._add(node, heading, reply)
+                self._accept(node, heading, reply)
             except Rejected as refusal:
-                self.attendance.refused[node] = str(refusal)
-                log.warning("Refused the answer of %s, which %s.", node, refusal)
+                self.refuse(node, refusal)
                 continue
             self.headings[node] = heading
             if heading.shortage:
@@ -86,37 +94,67 @@ class Collection:
             if heading.was_cut:
                 self.attendance.bounded[node] = "cut down its move, which was far longer than the others'"
 
+    def sender(self, reply: Message) -> str:
+        """Empty if the reply is only Flower's word that a node is away."""
+        if reply.has_error() and reply.error.code == ErrorCode.NODE_UNAVAILABLE:
+            return ""
+        self.attendance.bytes_up += size_of(reply)
+        return next((node for node, node_id in self.ids.items() if node_id == reply.metadata.src_node_id), "")
+
+    def refuse(self, node: str, refusal: Rejected) -> None:
+        words = str(refusal).replace("{app}", self.roster.grid.run.fab_hash)
+        self.attendance.refused[node] = words
+        self.attendance.resting.pop(node, None)
+        self.headings.pop(node, None)
+        log.warning("%s %s.", node, words)
+
+    @property
+    def counts(self) -> dict[str, Counts]:
+        """Of the nodes that have examples."""
+        return {
+            node: heading.counts for node, heading in sorted(self.headings.items()) if not heading.shortage
+        }
+
     def totals(self) -> Totals:
         # A node that has nothing to learn from cannot be waited for.
         needed = self.question.plan.settings.quorum * (len(self.roster.nodes) - len(self.attendance.resting))
         self.attendance.quorum = max(1, math.ceil(needed))
-        counts = {
-            node: heading.counts for node, heading in sorted(self.headings.items()) if not heading.shortage
+        counts = self.counts
+        node_weights = self.question.weigh(counts) if self.question.weigh and counts else {}
+        sums = self._total(node_weights) or {
+            name: np.zeros(shape) for name, shape in self.question.shapes.items()
         }
-        node_weights = self._average(counts)
-        return Totals(self._sums, counts, node_weights, self.attendance)
+        return Totals(sums, counts, node_weights, self.attendance)
 
-    def _add(self, node: str, heading: Heading, reply: Message) -> None:
+
+class OpenCollection(Collection):
+    """Without masks, so that each node's sums can be screened by themselves."""
+
+    def __init__(self, roster: Roster, question: Question) -> None:
+        super().__init__(roster, question)
+        shapes = question.shapes
+        self._averaged_shapes = {name: shapes[name] for name in shapes if name in keys.WEIGHTED}
+        self._added_shapes = {name: shapes[name] for name in shapes if name not in keys.WEIGHTED}
+        self._added = np.zeros(word_count(self._added_shapes), np.uint64)
+        self._to_average: dict[str, Sums] = {}  # by node. They wait here until the weights are known
+
+    def _accept(self, node: str, heading: Heading, reply: Message) -> None:
         sums = read_sums(reply, self.question.shapes)
-        check_sums(sums)
+        check_sums(sums, is_noisy=self.question.is_noisy)
+        check_ranges(sums)
         if self.question.check:
             self.question.check(sums, heading.counts.examples)
-        self._weighted[node] = {name: sums.pop(name) for name in keys.WEIGHTED if name in sums}
-        for name, values in sums.items():
-            self._sums[name] += values
+        self._to_average[node] = {name: sums.pop(name) for name in self._averaged_shapes}
+        self._added += pack(sums)
+        if HELD_OUT in small_parts([heading.people]):
+            self.attendance.unscored.append(node)
 
-    def _average(self, counts: Mapping[str, Counts]) -> dict[str, float]:
-        """In name order, so that the result never depends on who was quickest."""
-        node_weights = self.question.weigh(counts) if self.question.weigh and counts else {}
+    def _total(self, node_weights: Mapping[str, float]) -> Sums:
+        averaged = np.zeros(word_count(self._averaged_shapes), np.uint64)
         for node, weight in node_weights.items():
-            for name, values in self._weighted[node].items():
-                self._sums[name] += np.float64(weight) * values
-        return node_weights
+            averaged += pack(weighted(self._to_average[node], weight))
+        return unpack(self._added, self._added_shapes) | unpack(averaged, self._averaged_shapes)
 
 
-def _says_node_is_away(reply: Message) -> bool:
-    return reply.has_error() and reply.error.code == ErrorCode.NODE_UNAVAILABLE
-
-
-def _size(message: Message) -> int:
+def size_of(message: Message) -> int:
     return sum(record.count_bytes() for record in message.content.values()) if message.has_content() else 0

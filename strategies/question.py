@@ -27,6 +27,10 @@ class Question:
     # Raises `Rejected` for sums that no honest nodes would send, if the largest of them has so many examples
     check: Callable[[Sums, int], None] | None = None
 
+    @property
+    def is_noisy(self) -> bool:
+        return bool(self.plan.settings.epsilon)
+
 
 @dataclass(frozen=True)
 class Totals:
@@ -37,4 +41,4 @@ class Totals:
 
     @property
     def has_quorum(self) -> bool:
-        return len(self.counts) >= self.attendance.quorum
+        return len(self.counts) >= self.attendance.quorum and not self.attendance.failure

@@ -16,7 +16,7 @@ from mibes.learning.move_limits import USUAL_TIMES, longest_possible
 from mibes.learning.plan import Plan
 from mibes.learning.run_record import NodeRound, Round, Run
 from mibes.learning.settings import StrategyName
-from mibes.learning.task import Sums
+from mibes.learning.task import Shapes, Sums
 from strategies.collection import Collection
 from strategies.outlier_limits import bounded_counts, bounded_weights
 from strategies.question import Question, Totals
@@ -85,12 +85,7 @@ class ZonedStrategy(Strategy):
         question = Question(
             MessageType.TRAIN,
             self._plan,
-            shapes={
-                keys.TALLY + keys.MODEL: (self._scoring.size(self._plan),),
-                keys.MOVE: self._model.shape,
-                keys.MOVE_LENGTH: (1,),
-                keys.LOSS: (1,),
-            },
+            shapes=self._shapes(),
             weights=self._model,
             config=shared,
             config_by_node={node: {keys.LAST_COUNTED: number} for node, number in last_counted.items()},
@@ -121,9 +116,8 @@ class ZonedStrategy(Strategy):
         # Momentum could take a running variance below zero, so buffers are only averaged.
         buffers = slice(self._trainable_count, None)
         model[buffers] = self._model[buffers] + mean_move[buffers]
-        return ArrayRecord({keys.WEIGHTS: Array(model)}), MetricRecord(
-            {keys.LOSS: totals.sums[keys.LOSS].item()}
-        )
+        loss = {keys.LOSS: totals.sums[keys.LOSS].item()} if keys.LOSS in totals.sums else None
+        return ArrayRecord({keys.WEIGHTS: Array(model)}), MetricRecord(loss)
 
     def configure_evaluate(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
@@ -132,6 +126,13 @@ class ZonedStrategy(Strategy):
 
     def aggregate_evaluate(self, server_round: int, replies: Iterable[Message]) -> MetricRecord | None:
         return None
+
+    def _shapes(self) -> Shapes:
+        """Under differential privacy, the budget is not spent on following a run's progress."""
+        shapes: Shapes = {keys.MOVE: self._model.shape, keys.MOVE_LENGTH: (1,)}
+        if not self._settings.epsilon:
+            shapes |= {keys.LOSS: (1,), keys.TALLY + keys.MODEL: (self._scoring.size(self._plan),)}
+        return shapes
 
     def _weights(self, counts: Mapping[str, Counts], *, is_claim: bool = False) -> dict[str, float]:
         """With `is_claim`, as they would be without bounds."""
@@ -157,7 +158,8 @@ class ZonedStrategy(Strategy):
 
     def _record(self, server_round: int, totals: Totals) -> None:
         run = self._run
-        metrics_of_sent = self._scoring.metrics(totals.sums[keys.TALLY + keys.MODEL], self._plan)
+        tally = totals.sums.get(keys.TALLY + keys.MODEL)
+        metrics_of_sent = {} if tally is None else self._scoring.metrics(tally, self._plan)
         if run.rounds:
             run.rounds[-1].metrics = metrics_of_sent
         else:
@@ -167,7 +169,7 @@ class ZonedStrategy(Strategy):
         run.rounds.append(record)
         if not record.counted:
             return
-        record.loss = totals.sums[keys.LOSS].item()
+        record.loss = totals.sums[keys.LOSS].item() if keys.LOSS in totals.sums else None
         record.move_length = totals.sums[keys.MOVE_LENGTH].item()
         claims = self._weights(totals.counts, is_claim=True)
         granted = self._weights(totals.counts)

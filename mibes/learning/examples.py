@@ -64,6 +64,12 @@ class Examples:
         totals = np.floor(np.cumsum(np.array(by_class)[self.label]) + 1e-6).astype(np.int64)
         return self.select(np.repeat(np.arange(len(self)), np.diff(totals, prepend=0)))
 
+    def rows_by_group(self) -> list[NDArray[np.int64]]:
+        """Each group's rows, in their order."""
+        order = np.argsort(self.group, kind="stable")
+        starts = np.unique(self.group[order], return_index=True)[1]
+        return np.split(order, starts)[1:]
+
     def runs(self) -> list[slice]:
         """The stretches of consecutive moments. A decoder starts afresh with each."""
         starts = np.flatnonzero(np.diff(self.index, prepend=-2) != 1).tolist()

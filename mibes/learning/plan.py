@@ -33,6 +33,8 @@ class Plan(Generic[S]):
 
     def alone(self) -> Self:
         """For a node that trains by itself, and so has no others to keep in step with."""
+        if self.settings.epsilon:  # its steps have no optimiser but the server's momentum
+            return self.with_settings(proximal_mu=0.0)
         return self.with_settings(proximal_mu=0.0, momentum=0.0, drift_correction=False)
 
     def scaled(self, values: NDArray[np.floating[Any]]) -> NDArray[np.float32]:

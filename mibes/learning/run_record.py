@@ -29,15 +29,20 @@ class Attendance(BaseModel):
     refused: dict[str, str] = {}
     absent: dict[str, str] = {}
     bounded: dict[str, str] = {}
+    unscored: list[str] = []  # nodes whose scores would have rested on too few people
+    failure: str = ""  # why the masked answers gave no total
     bytes_down: int = 0
     bytes_up: int = 0
 
     def missing(self) -> list[str]:
-        return [f"{node} {reason}" for node, reason in sorted((self.refused | self.absent).items())]
+        return self._in_words(self.refused | self.absent)
 
     def remarks(self) -> list[str]:
-        reasons = self.resting | self.refused | self.absent | self.bounded
-        return [f"{node} {reason}" for node, reason in sorted(reasons.items())]
+        return self._in_words(self.resting | self.refused | self.absent | self.bounded)
+
+    def _in_words(self, reasons: dict[str, str]) -> list[str]:
+        words = [f"{node} {reason}" for node, reason in sorted(reasons.items())]
+        return [*words, self.failure] if self.failure else words
 
 
 class Round(Attendance):
@@ -58,6 +63,8 @@ class Run(BaseModel):
     release: str = ""  # whether a site's model was replaced, and why
     plan: dict[str, Any]
     simulated: bool
+    masked: bool = False  # the server saw only totals
+    unmasked_because: str = ""
     headline: str = "accuracy"  # the metric to show round by round
     start: Attendance | None = None  # if the network was solved from the nodes' sums
     start_metrics: Metrics = {}  # of the model before the first round
@@ -73,7 +80,8 @@ class Run(BaseModel):
 
     @property
     def has_quorum_of_scores(self) -> bool:
-        return len(set(self.scored_by) - set(self.closing.resting)) >= self.closing.quorum
+        scorers = set(self.scored_by) - set(self.closing.resting)
+        return len(scorers) >= self.closing.quorum and not self.closing.failure
 
     def save(self, *folders: Path) -> None:
         for folder in folders:

@@ -52,6 +52,10 @@ class Scoring(ABC, Generic[S]):
     @abstractmethod
     def decisions(self, examples: Examples, logits: Logits | None, plan: Plan[S]) -> Decisions: ...
 
+    def outcomes(self, plan: Plan[S]) -> int:
+        """How many different answers `decisions` may hold."""
+        return 2
+
     def merit(self, metrics: Mapping[str, float]) -> float | None:
         """What a new model must improve to be released. None if these records cannot show it."""
         return metrics.get(self.compared)

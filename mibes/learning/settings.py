@@ -1,8 +1,11 @@
 """How a model is trained. Each task extends this with its own fields and defaults."""
 
-from typing import Literal, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from mibes.privacy.accounting import USUAL_DELTA, Epsilon
 
 StrategyName = Literal["fedavg", "fedprox", "hier-fl", "sa-hfl"]
 
@@ -38,6 +41,40 @@ class Settings(BaseModel):
     focal_alpha: float = Field(0.75, gt=0, lt=1)  # the weight of the positive class, where there are two
     focal_gamma: float = Field(2.0, ge=0)
     label_smoothing: float = Field(0.0, ge=0, lt=1)
+
+    # Differential privacy
+    epsilon: Epsilon | None = None
+    delta: float = Field(USUAL_DELTA, ge=1e-12, le=USUAL_DELTA)
+    group_clip: float = Field(2.0, gt=0)  # the longest that one group's gradient may be
+    group_draws: int = Field(4, ge=1, le=64)  # examples that stand for a group in one round
+    group_size: int = Field(0, ge=0)  # a group counts by its examples over this. With 0, all count alike
+
+    # The defaults that change with `epsilon`. A step then sees every group, and is one of plain gradient descent.
+    private_recipe: ClassVar[Mapping[str, Any]] = {
+        "rounds": 16,
+        "steps": 6,
+        "learning_rate": 0.3,
+        "final_rate_share": 0.3,
+        "momentum": 0.7,
+        "drift_correction": False,
+        "balance": False,
+        "proximal_mu": 0.001,
+        "weight_decay": 0.001,
+        "focal_gamma": 0.0,
+    }
+
+    @model_validator(mode="before")
+    @classmethod
+    def _choose_private_recipe(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {**cls.private_recipe, **given} if given.get("epsilon") else given
+
+    @model_validator(mode="after")
+    def _noise_covers_everything(self) -> Self:
+        if self.epsilon and (self.balance or self.drift_correction or not self.steps):
+            raise ValueError(
+                "epsilon needs a number of steps, and goes with neither balance nor drift_correction"
+            )
+        return self
 
     @model_validator(mode="after")
     def _other_strategies_are_plain(self) -> Self:

@@ -58,3 +58,10 @@ def divide(examples: Examples, plan: Plan[Any], *, needs_validation: bool) -> Pa
     is_free = ~is_held & ~is_spared
     validation = is_free & (parts_of(examples) == VALIDATION if needs_validation else False)
     return Parts(examples.trainable & is_free & ~validation, validation, is_held)
+
+
+def divide_for_good(examples: Examples) -> Parts:
+    """For differential privacy. Whatever the plan says, no group is both trained on and scored, in any run."""
+    groups, places = np.unique(examples.group, return_inverse=True)
+    is_test = np.bincount(places, parts_of(examples) == TEST, len(groups))[places] > 0
+    return Parts(examples.trainable & ~is_test, np.zeros(len(examples), bool), is_test)

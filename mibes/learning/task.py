@@ -18,6 +18,7 @@ from mibes.core.layout import Layout
 from mibes.learning import splits
 from mibes.learning.examples import Examples
 from mibes.learning.plan import Plan, S, Thresholds
+from mibes.learning.scaling import Scale
 from mibes.learning.scoring import BinaryScoring, Logits, Scoring, Tally
 from mibes.learning.settings import Settings
 from mibes.learning.study_hints import Candidates, StudyHints
@@ -52,6 +53,8 @@ class Task(ABC, Generic[S, R]):
     study: ClassVar[StudyHints] = StudyHints()
     predict_columns: ClassVar[tuple[str, ...]]
     group_word: ClassVar[str] = "group"  # what is never split between training and testing, such as a patient
+    is_about_people: ClassVar[bool] = True  # each group is a person, whom the privacy settings protect
+    trains_on_few: ClassVar[bool] = False  # a move may rest on fewer people than a statistic may
     caveat: ClassVar[str] = ""  # for every report
     warm_start: ClassVar[bool] = False  # a site's run goes on from its model in use, as it has few labels
     # Why a node may have nothing to train on. It sends only the code, and each text completes "The node ...".
@@ -86,6 +89,8 @@ class Task(ABC, Generic[S, R]):
         return 1
 
     def divide(self, examples: Examples, plan: Plan[S]) -> splits.Parts:
+        if plan.settings.epsilon:
+            return splits.divide_for_good(examples)
         return splits.divide(examples, plan, needs_validation=isinstance(self, Calibrated))
 
     def candidates(self, records: R, plan: Plan[S]) -> Candidates | None:
@@ -145,6 +150,10 @@ class Standardised(ABC, Generic[S]):
     def unscaled(self, examples: Examples, plan: Plan[S]) -> NDArray[np.floating[Any]]:
         """A row for each example, of the columns that need a scale. NaN is a blank."""
         return np.asarray(examples.source[examples.index, : self.standardised_count(plan)])
+
+    def usual_scale(self, plan: Plan[S]) -> Scale | None:
+        """From public knowledge. It serves under differential privacy, and when no node may send its moments."""
+        return None
 
 
 class Solved(ABC, Generic[S]):

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from mibes.core.errors import MibesError, explain
 from mibes.core.layout import Layout
 from mibes.core.registry import load_part, task_entry, task_names
+from mibes.privacy import FEWEST_NODES
 from mibes.site.building import Building, read_building
 from mibes.site.schema import LOOPBACK, VERSION, SiteFile
 from mibes.site.topics import Topics
@@ -67,6 +68,11 @@ class Site:
         if self.file.kit and server.host:
             return server.host, server.proxy_port
         return "127.0.0.1", server.port
+
+    @property
+    def always_masks(self) -> bool:
+        """On one machine the server could read the stores anyway, so there a run may go on with too few nodes."""
+        return bool(self.file.kit) and self.file.privacy.masks and len(self.layout.nodes) >= FEWEST_NODES
 
     def tag_name(self, tag: int) -> str:
         name = self.file.tags[tag].name if tag in self.file.tags else None
@@ -122,7 +128,7 @@ def read_site(root: Path, path: Path, *, drop_missing_tasks: bool = False) -> Si
     except (OSError, ValueError) as error:
         raise MibesError(f"{path}: {error}") from None
 
-    for task in dict.fromkeys([*file.tasks, *file.task_sections]):
+    for task in dict.fromkeys([*file.tasks, *file.task_sections, *(file.privacy.tasks or [])]):
         try:
             _check_task(task, file)
         except MibesError as error:

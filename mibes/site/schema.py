@@ -21,6 +21,7 @@ from mibes.core.layout import (
     Layout,
 )
 from mibes.core.records import MAX_TAG
+from mibes.privacy.accounting import Epsilon
 
 VERSION = 1
 LOOPBACK = IPv4Address("127.0.0.1")
@@ -29,6 +30,7 @@ Port = Annotated[int, Field(ge=1, le=65535)]
 Name = Annotated[str, AfterValidator(lambda text: cells.name(text, "name"))]
 # These end up in paths and MQTT topics.
 Word = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")]
+TaskName = Annotated[Word, AfterValidator(str.lower)]
 Host = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9.-]{0,252}$")]
 
 
@@ -155,13 +157,29 @@ class TrainingSection(Section):
     validation: dict[Word, list[Name]] = {}
 
 
+class PrivacySection(Section):
+    masks: bool = True
+    epsilon: Epsilon | None = None  # for each run
+    budget: Epsilon | None = None  # for all runs of a task together. The default is one run's
+    tasks: list[TaskName] | None = None  # that `epsilon` is for. The default is all that are about people
+
+    def epsilon_for(self, task: str) -> float | None:
+        return self.epsilon if self.tasks is None or task in self.tasks else None
+
+    @model_validator(mode="after")
+    def _allows_a_run(self) -> Self:
+        if self.budget and self.epsilon and self.budget < self.epsilon:
+            raise ValueError("budget is for all runs together, so it cannot be less than one run's epsilon")
+        return self
+
+
 class SiteFile(Section):
     version: int = VERSION
     name: Word = "ward"
     simulated: bool = False
     kit: Literal["server", "bridge", "node"] | None = None  # set by `mibes provision` in each machine's copy
     # What the server's timer trains, and the nodes watch for
-    tasks: list[Annotated[Word, AfterValidator(str.lower)]] = ["room"]
+    tasks: list[TaskName] = ["room"]
     retention_days: float = Field(3, gt=0)
     radio: RadioSection = RadioSection()
     alarms: AlarmsSection = AlarmsSection()
@@ -170,6 +188,7 @@ class SiteFile(Section):
     broker: BrokerSection | None = None
     server: ServerSection = ServerSection()
     training: TrainingSection = TrainingSection()
+    privacy: PrivacySection = PrivacySection()
     zones: dict[Word, ZoneSection] = Field(min_length=1)
     anchors: dict[Name, AnchorSection] = Field({}, max_length=MAX_ANCHORS)
     # The tables `[TASK.NODE]`, by task and node. Each task checks its own.

@@ -37,6 +37,7 @@ def provision(
     print("Copy each kit to its machine, and run its install.sh there.")
     if revoke:
         print("The stolen key and password work until the server's and the bridge's kits are installed.")
+        print("Every other node needs its new kit too, before it can mask its sums with the new Pi.")
     if not (loaded.file.server.host and loaded.file.bridge.host):
         print("These kits are for one machine. For several, set `host` under [server] and [bridge].")
 

@@ -34,13 +34,13 @@ def list_models(context: Context, site: SiteOption = Path()) -> None:
 
 
 def _listing(releases: "Releases", layout: "Layout") -> Iterator[str]:
-    from mibes.learning.lookup import get_task
+    from mibes.learning.private_scoring import nodes_scoring
     from mibes.learning.released_model import Model
 
-    metric = get_task(releases.task).scoring.headline
     for number, path in releases.versions().items():
         model = Model(path)
         about = model.about
+        metric = nodes_scoring(model.plan).headline
         trained = f"{datetime.fromtimestamp(about['trained_ms'] / 1000):%Y-%m-%d %H:%M}"
         scores = {metric: about["metrics"].get(metric), "rule": about["rule"].get(metric)}
         parts = [
@@ -48,6 +48,8 @@ def _listing(releases: "Releases", layout: "Layout") -> Iterator[str]:
             trained,
             ", ".join(f"{name} {score:.3f}" for name, score in scores.items() if score is not None),
         ]
+        if model.plan.settings.epsilon:
+            parts.append(f"epsilon {model.plan.settings.epsilon:g}")
         if about["simulated"]:
             parts.append("simulated")
         if number in releases.rolled_back():

@@ -4,16 +4,12 @@ import hashlib
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 from unittest.mock import patch
 
 import httpx
-import tomli_w
 from cryptography.hazmat.primitives import serialization
-from flwr.cli.build import build_fab_from_files
 from flwr.common.serde import user_config_to_proto
 from flwr.proto import control_pb2 as api
 from flwr.proto.fab_pb2 import Fab
@@ -21,27 +17,8 @@ from flwr.supercore.control.control_http_client import ControlHttpClient
 
 from mibes.core.errors import MibesError
 from mibes.site import Site
-from mibes_cli.flower.children import BUNDLED, NO_PROXY
+from mibes_cli.flower.children import NO_PROXY
 from mibes_cli.provisioning.certificates import ca_file, node_key
-
-# An installed package has no pyproject.toml to bundle. A test holds this equal to the one in the source.
-APP = {
-    "publisher": "mibes",
-    "fab-include": [f"{package}/**/*.py" for package in BUNDLED],
-    "components": {"serverapp": "server_app.main:app", "clientapp": "client_app.main:app"},
-    "config": {"site": "", "out": "", "task": "room", "rounds": 0, "settings": "", "hold-out": ""},
-}
-
-
-def bundle() -> bytes:
-    """The Flower app, from the installed packages."""
-    project = {"project": {"name": "mibes", "version": version("mibes")}, "tool": {"flwr": {"app": APP}}}
-    files: dict[str, bytes | Path] = {"pyproject.toml": tomli_w.dumps(project).encode()}
-    for package in BUNDLED:
-        spec = find_spec(package)
-        folder = Path(spec.origin if spec and spec.origin else package).parent
-        files |= {path.relative_to(folder.parent).as_posix(): path for path in folder.rglob("*.py")}
-    return build_fab_from_files(files)[0]
 
 
 class Control:

@@ -12,7 +12,8 @@ from typing import Any
 from mibes.core.errors import MibesError
 from mibes.learning import run_record as runs
 from mibes.site import Site
-from mibes_cli.flower.control_api import Control, bundle
+from mibes_cli.flower.bundle import site_bundle
+from mibes_cli.flower.control_api import Control
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ def train_live(
         control.nodes()  # fails if there is no server, before an earlier run's account is cleared
         for _ in range(ATTEMPTS):
             (out / runs.FILE_NAME).unlink(missing_ok=True)
-            run_id = control.start(bundle(), config)
+            run_id = control.start(site_bundle(site), config)
             try:
                 ending = _follow(control, run_id, out, on_poll)
             except BaseException:

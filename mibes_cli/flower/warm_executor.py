@@ -111,6 +111,15 @@ def serve_nodes() -> None:
     serve(NODE, [Runtime(NODE, Path(home), None) for home in sys.argv[1:]])
 
 
+def serve_kit() -> None:
+    """As `serve_nodes`, but for approved apps only. The kit's folder comes first."""
+    from mibes_cli.flower.app_gate import admit_only
+    from mibes_cli.flower.approvals import Approvals
+
+    admit_only(Approvals(Path(sys.argv.pop(1))))
+    serve_nodes()
+
+
 def serve_server() -> None:
     """The arguments are the SuperLink's folder, and the certificate of the site's authority."""
     serve(SERVER, [Runtime(SERVER, Path(sys.argv[1]), Path(sys.argv[2]))])

@@ -15,6 +15,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from mibes.core.errors import MibesError
 from mibes.core.files import write_atomically
+from mibes.privacy.keyring import make_missing_mask_keys
 from mibes.site import Site
 
 CA_DAYS = 3650
@@ -48,6 +49,7 @@ def make_missing_keys(site: Site, *, renew: bool = False) -> None:
             issue(site, name, hosts)
     if not (site.secrets / "metrics.token").exists():
         write_atomically(site.secrets / "metrics.token", secrets.token_urlsafe(32).encode(), mode=0o600)
+    make_missing_mask_keys(site.secrets, site.layout.nodes)
     for node in site.layout.nodes:
         path = node_key(site, node)
         if not path.with_suffix(".pub").exists():

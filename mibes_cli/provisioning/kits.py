@@ -12,8 +12,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from mibes.core.errors import MibesError
 from mibes.core.files import write_atomically
 from mibes.messaging.notify import check_addresses
+from mibes.privacy.keyring import private_name, public_name
 from mibes.site import Site, load_site
 from mibes.site.schema import AlarmsSection
+from mibes_cli.flower.bundle import KIT_APP, bundle
 from mibes_cli.provisioning import broker_logins as access
 from mibes_cli.provisioning.certificates import make_missing_keys, node_key
 from mibes_cli.provisioning.wheel import software
@@ -60,7 +62,8 @@ def kits_of(site: Site) -> dict[str, Kit]:
         if len(ports) > 1:
             raise MibesError(f"{node} has {len(ports)} anchors on USB, and a node can relay one.")
         command = f"{MIBES} node" + "".join(f" --anchor-serial {port}" for port in ports)
-        kits[f"node-{node}"] = Kit("node", [f"nodes/{node}.key"], {f"node-{node}": command})
+        secrets = [f"nodes/{node}.key", private_name(node), *map(public_name, nodes)]
+        kits[f"node-{node}"] = Kit("node", secrets, {f"node-{node}": command})
     return kits
 
 
@@ -73,11 +76,14 @@ def provision(site: Site, out: Path, *, renew: bool = False) -> list[Path]:
     site.remember_building()
     kits = kits_of(site)
     shared = software(site)
+    app = bundle()
     for name, kit in kits.items():
         contents = shared | {path: text.encode() for path, text in _configuration(site, name, kit).items()}
         contents |= {
             f"secrets/{path}": (site.secrets / path).read_bytes() for path in ("ca.crt", *kit.secrets)
         }
+        if kit.role != "bridge":
+            contents[KIT_APP] = app
         logins = site.secrets / "logins.json"
         if kit.role == "bridge" and logins.exists() and not (out / name / "secrets/logins.json").exists():
             contents["secrets/logins.json"] = logins.read_bytes()
@@ -123,6 +129,7 @@ def _site_file(site: Site, name: str, role: str) -> str:
         "anchors",
         "doors",
         "training",
+        "privacy",
     }
     keep = shared | ({"bridge", "console", "tags"} if role == "bridge" else set())
     file: dict[str, Any] = site.file.model_dump(mode="json", include=keep, exclude_none=True) | {"kit": role}
@@ -174,7 +181,7 @@ def _write(folder: Path, contents: dict[str, bytes]) -> None:
     for inner in (folder, folder / "secrets", folder / "state"):
         inner.mkdir(parents=True, exist_ok=True)
         inner.chmod(0o700)
-    for stale in ("systemd", "secrets/nodes"):
+    for stale in ("systemd", "secrets/nodes", "secrets/masks"):
         shutil.rmtree(folder / stale, ignore_errors=True)
     for wheel in folder.glob("*.whl"):
         wheel.unlink()
@@ -183,13 +190,14 @@ def _write(folder: Path, contents: dict[str, bytes]) -> None:
 
 
 def revoke(site: Site, name: str) -> None:
-    """Forget a node's Flower key and its password, so that provisioning makes new ones."""
+    """Forget a node's keys and its password, so that provisioning makes new ones."""
     node = next((node for node in site.layout.nodes if node.casefold() == name.casefold()), None)
     if node is None:
         raise MibesError(f"There is no node {name!r}. The site has: {', '.join(site.layout.nodes)}.")
     for path in (
         node_key(site, node),
         node_key(site, node).with_suffix(".pub"),
+        site.secrets / public_name(node),
         access.password_path(site, f"node-{node}"),
     ):
         path.unlink(missing_ok=True)

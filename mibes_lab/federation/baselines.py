@@ -17,6 +17,7 @@ from mibes.learning import splits
 from mibes.learning.examples import Examples
 from mibes.learning.lookup import get_task
 from mibes.learning.plan import Plan
+from mibes.learning.private_runs import FEWEST_AT_A_NODE
 from mibes.learning.run_record import Run
 from mibes.learning.task import NO_RECORDS, Dataset
 from mibes.training.network import Network
@@ -25,6 +26,7 @@ from server_app.rounds import State, federate
 
 Shares = Mapping[str, Examples]  # by node
 
+SURELY_ENOUGH = 3 * FEWEST_AT_A_NODE  # groups, for a node whose count of them has noise in it
 TURN = 300  # examples that one node answers in a row
 
 
@@ -72,14 +74,25 @@ def logits_of(state: State, examples: Examples) -> NDArray[np.float32]:
 
 def pooled_logits(training: Examples, test: Examples, plan: Plan[Any], nodes: int) -> NDArray[np.float32]:
     """One node with every record, and as many steps as `nodes` take together."""
-    alone = plan.alone().with_settings(steps=plan.settings.steps * nodes)
+    steps = plan.settings.steps * (1 if plan.settings.epsilon else nodes)  # a private step sees every group
+    alone = plan.alone().with_settings(steps=steps)
     return logits_of(run_on_shares(lambda _: {"pooled": training}, alone), test)
 
 
-def local_logits(shares: Shares, test: Examples, plan: Plan[Any]) -> NDArray[np.float32]:
-    """Each example is answered by its own node's model or, where that has none, by each node's in turn."""
+def local_logits(shares: Shares, test: Examples, plan: Plan[Any]) -> NDArray[np.float32] | None:
+    """Each example is answered by its own node's model or, where that has none, by each node's in turn.
+
+    None if no node could train alone.
+    """
     task, own_plan = get_task(plan.task), replace(plan, hold_out=())
-    names = [name for name, share in shares.items() if task.divide(share, own_plan).training.any()]
+    fewest_groups = SURELY_ENOUGH if plan.settings.epsilon else 1
+    names = [
+        name
+        for name, share in shares.items()
+        if len(np.unique(share.group[task.divide(share, own_plan).training])) >= fewest_groups
+    ]
+    if not names:
+        return None
     owners = np.array([names.index(node) if node in names else -1 for node in plan.layout.nodes])[test.node]
     turns = np.unique(test.group, return_inverse=True)[1] + np.arange(len(test)) // TURN
     owners = np.where(owners >= 0, owners, turns % len(names))

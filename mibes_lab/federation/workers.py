@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 
+from threadpoolctl import threadpool_limits
+
 from mibes.core.tether import tether
 
 
@@ -17,19 +19,20 @@ def cores() -> int:
 
 @contextmanager
 def worker_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
+    """Whatever has not finished by the end of the block is stopped."""
     others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start, (os.getpid(),))
     try:
         yield pool
-    except BaseException:
+    finally:
+        # A worker that ended by itself would spend a second on tidying up torch.
         for worker in set(multiprocessing.active_children()) - others:
             worker.terminate()
-        raise
-    finally:
         pool.shutdown(cancel_futures=True)
 
 
 def _start(parent_pid: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends the workers
     logging.disable(logging.WARNING)  # the parent has read the same files, and said what is wrong with them
+    threadpool_limits(1)  # numpy may have been imported before MIBES could ask for one thread
     tether(parent_pid)

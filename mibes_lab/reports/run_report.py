@@ -13,6 +13,7 @@ from mibes.learning.task import Task
 from mibes_lab.reports import charts
 from mibes_lab.reports.formatting import heading, render
 from mibes_lab.reports.leak_audit import ColumnAudit
+from mibes_lab.reports.privacy_notes import privacy_notes, privacy_summary
 
 SIMULATED = "The data is simulated, so these figures say nothing about a real ward."
 NOTHING_SEVERE = "No zone has severe examples, so severity had no effect on the weights."
@@ -43,6 +44,7 @@ class Findings:
             "leaks": [column.name for column in self.audit or [] if column.leaks],
             "notes": self.findings + self.notes,
             "settings": plan.settings.model_dump(),
+            "privacy": privacy_summary(plan),
             **more,
         }
         write_atomically(folder / "result.json", json.dumps(summary, indent=1, allow_nan=False).encode())
@@ -74,7 +76,9 @@ class Result(Findings):
         notes = list(self.data_notes)
         if self.run.simulated:
             notes.append(SIMULATED)
-        if not self.methods["federated"]:
+        if not self.methods["federated"] and (self.run.closing.unscored or self.run.closing.failure):
+            notes.append("The model has not been scored.")
+        elif not self.methods["federated"]:
             notes.append(f"No {word} was held back, so the model has not been scored. Add more of them.")
         elif plan.hold_out:
             notes.append(f"Scores are on what training never saw: {_some(plan.hold_out)}.")
@@ -88,7 +92,7 @@ class Result(Findings):
         ours, rule = (self.methods.get(name, {}).get(metric) for name in ("federated", "rule"))
         if ours is not None and rule is not None and ours <= rule:
             notes.append(f"By {heading(metric)} the model is no better than the rule, so do not rely on it.")
-        notes += self._on_the_start() + self._on_the_missing()
+        notes += self._on_the_start() + self._on_the_missing() + privacy_notes(self.run, plan)
         if plan.thresholds:
             notes.append(
                 "Thresholds were chosen on a validation part, which is neither trained on nor scored."
@@ -132,6 +136,7 @@ class Result(Findings):
             folder,
             plan,
             simulated=self.run.simulated,
+            masked=self.run.masked,
             held_out=plan.hold_out,
             thresholds=plan.thresholds,
             start=self.run.start_metrics if self.run.start else None,

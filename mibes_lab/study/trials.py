@@ -78,9 +78,10 @@ def run_trial(design: Design, trial: Trial, cache: ResultCache) -> None:
     dealer = partial(deal, training, arm.partition, plan, trial.fold)
     arrays: dict[str, NDArray[Any]] = {}
     if arm.kind == "local":
-        arrays["logits"] = methods.local_logits(
-            {name: share for name, share in dealer(0).items() if len(share)}, test, plan
-        )
+        shares = {name: share for name, share in dealer(0).items() if len(share)}
+        if (logits := methods.local_logits(shares, test, plan)) is None:
+            raise MibesError(f"Fold {trial.fold + 1}: no node has enough to train on by itself.")
+        arrays["logits"] = logits
     elif arm.kind == "pooled":
         arrays["logits"] = methods.pooled_logits(training, test, plan, len(dealer(0)))
     else:

@@ -12,7 +12,7 @@ from mibes.core.errors import MibesError
 from mibes.site import load_site
 from mibes.tasks.radio.simulation.buildings import WARD
 from mibes.zone_store.store import ZoneStore
-from mibes_cli.flower.control_api import APP
+from mibes_cli.flower.bundle import APP
 
 HOSTILE = "=<script>$x$"
 

@@ -21,7 +21,7 @@ function lastRun([task, run]) {
   const rounds = run.rounds.map((round) => {
     const remarks = Object.entries({ ...round.resting, ...round.refused, ...round.absent, ...round.bounded }).map((pair) => pair.join(" "));
     const score = round.metrics[run.headline];
-    return [round.number, percent(score), bar(score), [!round.counted && "below quorum", ...remarks].filter(Boolean).join("; ")];
+    return [round.number, percent(score), bar(score), [!round.counted && "not counted", ...remarks, round.failure].filter(Boolean).join("; ")];
   });
   return panel(
     `The last ${task} run: ${run.state}${run.simulated ? ", on simulated data" : ""}`,

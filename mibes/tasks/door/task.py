@@ -31,6 +31,7 @@ class DoorTask(Lossy[list[DoorWalk]], Task[DoorSettings, list[DoorWalk]]):
     scoring = DoorScoring()
     shortages: ClassVar = {"no-door": "has no labelled walk past a door of its own"}
     group_word = "walk"
+    is_about_people = False
     study = StudyHints(
         quick={"rounds": 5, "steps": 80},
         variants={

@@ -72,6 +72,9 @@ class RoomScoring(Scoring[RoomSettings]):
             scores["delay_s"] = counts.late_s / counts.entries + 1
         return scores
 
+    def outcomes(self, plan: RoomPlan) -> int:
+        return len(plan.layout.rooms)
+
     def decisions(self, examples: Examples, logits: Logits | None, plan: RoomPlan) -> Decisions:
         is_scored = examples.label != UNLABELLED
         scores = None if logits is None else softmax(logits[is_scored, :-2])

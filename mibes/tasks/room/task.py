@@ -43,6 +43,7 @@ class RoomTask(
     scoring = RoomScoring()
     shortages = SHORTAGES
     group_word = "walk"
+    is_about_people = False
     predict_columns = ("walk", "time_s", "room")
     study = StudyHints(
         quick={"rounds": 2, "units": 400},

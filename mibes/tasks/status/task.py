@@ -13,6 +13,7 @@ from mibes.core.layout import MAX_ANCHORS, Anchor, Layout, zone_word
 from mibes.core.records import Window
 from mibes.learning.examples import Examples
 from mibes.learning.plan import Plan
+from mibes.learning.scaling import Scale
 from mibes.learning.scoring import BinaryScoring, probability
 from mibes.learning.settings import Settings
 from mibes.learning.study_hints import Candidates, Range, StudyHints
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 Rows = list[tuple[Window, str]]  # with each row's group
 LIVE_ROWS = 50_000  # a store holds millions, and this task needs no labels to use them all
 SOURCE = ("rssi", "timestamp", "user", "seq", "zone", "anchor")  # the last two as positions in the layout
+USUAL_SCALE = Scale(mean=(-70, 0, 0, 128), gain=(1 / 10, 0, 0, 1 / 74))  # times and tags have no usual size
 # The standardised columns of each choice of inputs, and whether zone and anchor follow.
 INPUTS = {
     "signal": (slice(1), True),
@@ -49,6 +51,7 @@ class StatusScoring(BinaryScoring):
 class StatusTask(Lossy[Rows], Standardised[StatusSettings], Task[StatusSettings, Rows]):
     settings_type = StatusSettings
     scoring = StatusScoring()
+    trains_on_few = True  # the paper's trial had three wearers
     caveat = (
         "Signal strength says little about a press, so without a leak this task scores about as chance does."
     )
@@ -119,6 +122,10 @@ class StatusTask(Lossy[Rows], Standardised[StatusSettings], Task[StatusSettings,
 
     def standardised_count(self, plan: Plan[StatusSettings]) -> int:
         return int(INPUTS[plan.settings.inputs][0].stop)
+
+    def usual_scale(self, plan: Plan[StatusSettings]) -> Scale:
+        columns = slice(self.standardised_count(plan))
+        return Scale(mean=USUAL_SCALE.mean[columns], gain=USUAL_SCALE.gain[columns])
 
     def inputs(
         self, examples: Examples, plan: Plan[StatusSettings], rng: np.random.Generator | None = None

@@ -1,4 +1,4 @@
-"""Ghost_EliNet in one dimension, and a plain CNN with as many parameters to compare it with."""
+"""Ghost_EliNet in one dimension, a plain CNN of equal size to compare it with, and a linear model."""
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +8,8 @@ from mibes.tasks.vitals.features import HOURS, SERIES
 from mibes.training.dropout import Dropout
 
 STAGES = 3  # the hours are halved between them
+USUAL_LOGIT = -1.0  # of an urgent hour, as often as training shows those
+NEVER_LOGIT = -20.0
 
 
 class Ghost(nn.Module):
@@ -72,6 +74,21 @@ class Urgency(nn.Module):
         return logits
 
 
+class LinearRisk(nn.Module):
+    """One weight for each input of the context, as noise would drown a larger network. It tells only urgent hours."""
+
+    def __init__(self, inputs: int, outputs: int, **sizes: float) -> None:
+        super().__init__()
+        self.linear = nn.Linear(inputs - SERIES * HOURS, 1)
+        nn.init.zeros_(self.linear.weight)
+        nn.init.constant_(self.linear.bias, USUAL_LOGIT)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        urgent = self.linear(rows[:, SERIES * HOURS :])
+        routine = torch.zeros_like(urgent)
+        return torch.cat([routine, routine + NEVER_LOGIT, urgent], dim=1)
+
+
 def ghost_elinet(inputs: int, outputs: int, width: int, hidden: int, dropout: float) -> nn.Module:
     return Urgency(LinkedEncoder(width), inputs, outputs, width, hidden, dropout)
 
@@ -84,4 +101,4 @@ def cnn(inputs: int, outputs: int, width: int, hidden: int, dropout: float) -> n
     )
 
 
-NETWORKS = {"ghost-elinet": ghost_elinet, "cnn": cnn}
+NETWORKS = {"ghost-elinet": ghost_elinet, "cnn": cnn, "linear": LinearRisk}

@@ -1,6 +1,5 @@
-"""Levels of urgency, the Challenge's utility, each site's thresholds, and the counts behind the metrics."""
+"""Levels of urgency, the Challenge's utility, and the counts behind the metrics."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ from numpy.typing import NDArray
 
 from mibes.learning.binary_scores import average_precision, outranking
 from mibes.learning.examples import UNLABELLED, Examples
-from mibes.learning.plan import EVERYWHERE, Plan, Thresholds
+from mibes.learning.plan import Plan
 from mibes.learning.scoring import Decisions, Logits, Scoring, Tally
 from mibes.tasks.vitals.live import Urgency
 from mibes.tasks.vitals.measures import partial_news2
@@ -27,10 +26,6 @@ LOWEST = -12.0
 STEP = 1 / 16
 EDGES = LOWEST + STEP * np.arange(BINS)
 BANDS_H = (3, 6, 9, 12, 18, 24, 30, 36, 42, 48, 60, 72, 96, 144)  # from the start of the stay
-USUAL_THRESHOLDS = (0.015, 0.025)
-FEWEST_URGENT_HOURS = 100  # about ten patients. A site with fewer takes the thresholds of all sites together
-SOFTNESS = 0.25  # in logits
-CALIBRATION_ROWS = 4  # hours, urgent hours, and the utility that an alert would gain and lose
 
 
 class Counts(NamedTuple):
@@ -68,7 +63,7 @@ def starts_alarm(examples: Examples, urgent: NDArray[np.bool_]) -> NDArray[np.bo
     return starts
 
 
-def _bins(logits: NDArray[np.float32]) -> NDArray[np.int64]:
+def bins_of(logits: NDArray[np.float32]) -> NDArray[np.int64]:
     return np.asarray(((logits - LOWEST) // STEP).clip(0, BINS - 1), np.int64)
 
 
@@ -102,7 +97,7 @@ class VitalsScoring(Scoring[Any]):
             false_alarms=(alarms & (examples.label == ROUTINE)).sum(),
         )
         bands = np.searchsorted(BANDS_H, examples.source.rows["earlier"][examples.index], side="right")
-        cells = (2 * bands + (examples.label == URGENT)) * BINS + _bins(risk_logits)
+        cells = (2 * bands + (examples.label == URGENT)) * BINS + bins_of(risk_logits)
         confusion = np.bincount(3 * examples.label + levels.astype(np.int64), minlength=9)
         return np.concatenate([confusion, counts, np.bincount(cells, minlength=HISTOGRAMS_SIZE)])
 
@@ -140,34 +135,3 @@ def _rule_logits(examples: Examples) -> Logits:
     points = partial_news2(examples.source.rows["value"][examples.index])
     levels = (points[:, None] >= NEWS2_THRESHOLDS).sum(axis=1)
     return np.column_stack([points / 2 - 6, levels]).astype(np.float32)
-
-
-def calibration_tally(examples: Examples, logits: NDArray[np.float32], nodes: int) -> Tally:
-    worth = worth_of_alert(examples.source.rows["to_onset_h"][examples.index])
-    weights = (np.ones(len(worth)), examples.label == URGENT, worth.clip(min=0), -worth.clip(max=0))
-    known = examples.label != UNLABELLED
-    cells = (examples.node.clip(min=0) * BINS + _bins(logits))[known]
-    return np.concatenate(
-        [np.bincount(cells, weight[known], nodes * BINS) for weight in weights], dtype=np.float64
-    )
-
-
-def thresholds(calibration: Tally, nodes: Sequence[str]) -> Thresholds:
-    by_node = calibration.reshape(CALIBRATION_ROWS, len(nodes), BINS).swapaxes(0, 1)
-    chosen = {
-        node: _choose(counts)
-        for node, counts in zip([EVERYWHERE, *nodes], [by_node.sum(axis=0), *by_node], strict=True)
-    }
-    return {EVERYWHERE: USUAL_THRESHOLDS} | {node: pair for node, pair in chosen.items() if pair}
-
-
-def _choose(counts: Tally) -> tuple[float, float] | None:
-    """Urgent is the risk of greatest utility. Watch is the risk that flags as many hours again."""
-    flagged, urgent_hours, gained, lost = counts[:, ::-1].cumsum(axis=1)[:, ::-1]
-    if urgent_hours[0] < FEWEST_URGENT_HOURS:
-        return None
-    weights = np.exp(-np.square((EDGES[:, None] - EDGES) / SOFTNESS) / 2)
-    urgent = (weights @ (gained - lost) / weights.sum(axis=1)).argmax()
-    watch = min((flagged <= min(2 * flagged[urgent], (flagged[0] + flagged[urgent]) / 2)).argmax(), urgent)
-    low, high = (1 / (1 + np.exp(-EDGES[[watch, urgent]]))).tolist()
-    return low, high

@@ -11,17 +11,19 @@ from pydantic import Field
 
 from mibes.learning.examples import UNLABELLED, Examples
 from mibes.learning.plan import EVERYWHERE, Plan, Thresholds
+from mibes.learning.scaling import Scale
 from mibes.learning.scoring import Tally, probability
 from mibes.learning.settings import Settings
 from mibes.learning.study_hints import Candidates, Range, StudyHints
 from mibes.learning.task import Calibrated, Dataset, Inputs, Lossy, Scorer, Standardised, Task
-from mibes.tasks.vitals import features, scoring
+from mibes.tasks.vitals import calibration, features, scoring
 from mibes.tasks.vitals.cohort import Cohort, of_stays
 from mibes.tasks.vitals.dataset import cleaning_notes, read_dataset
 from mibes.tasks.vitals.files import gather
 from mibes.tasks.vitals.measures import VITALS
 from mibes.tasks.vitals.scoring import URGENT, WATCH, VitalsScoring
 from mibes.tasks.vitals.store import Patients
+from mibes.tasks.vitals.usual_scale import usual_scale
 from mibes.zone_store.store import ZoneStore
 
 log = logging.getLogger(__name__)
@@ -30,7 +32,7 @@ TAUGHT_AFTER_H = 6  # later hours of a sepsis would teach the model to recognise
 
 
 class VitalsSettings(Settings):
-    network: Literal["ghost-elinet", "cnn"] = "ghost-elinet"
+    network: Literal["ghost-elinet", "cnn", "linear"] = "ghost-elinet"
     steps: int = Field(50, ge=0, le=1_000_000)
     batch: int = Field(256, ge=1, le=65536)
     drift_correction: bool = True
@@ -46,6 +48,16 @@ class VitalsSettings(Settings):
     width: int = Field(16, ge=2, le=256)
     hidden: int = Field(128, ge=2, le=2048)
     dropout: float = Field(0.25, ge=0, lt=1)
+
+    private_recipe: ClassVar = {
+        **Settings.private_recipe,
+        "network": "linear",
+        "learning_rate": 0.03,
+        "weight_decay": 0.04,
+        "urgent_repeats": 40,
+        "group_size": 40,
+        "group_clip": 40.0,
+    }
 
 
 VitalsPlan = Plan[VitalsSettings]
@@ -113,8 +125,12 @@ class VitalsTask(
         with_labs = np.ones(len(examples), bool) if plan.settings.labs else None
         return features.unscaled(examples.source, examples.index, with_labs).context
 
+    def usual_scale(self, plan: VitalsPlan) -> Scale:
+        return usual_scale(labs=plan.settings.labs)
+
     def emphasis(self, examples: Examples, plan: VitalsPlan) -> NDArray[np.int64]:
-        return np.where(examples.label >= WATCH, plan.settings.urgent_repeats, 1)
+        least_level = URGENT if plan.settings.network == "linear" else WATCH
+        return np.where(examples.label >= least_level, plan.settings.urgent_repeats, 1)
 
     def inputs(self, examples: Examples, plan: VitalsPlan, rng: np.random.Generator | None = None) -> Inputs:
         if plan.scale is None:
@@ -149,15 +165,13 @@ class VitalsTask(
         return np.column_stack([logits, levels]).astype(np.float32)
 
     def calibration_size(self, plan: VitalsPlan) -> int:
-        return scoring.CALIBRATION_ROWS * len(plan.layout.nodes) * scoring.BINS
+        return calibration.size(len(plan.layout.nodes))
 
     def calibration_tally(self, examples: Examples, scorer: Scorer, plan: VitalsPlan) -> Tally:
-        return scoring.calibration_tally(
-            examples, self.risk_logits(examples, plan, scorer), len(plan.layout.nodes)
-        )
+        return calibration.tally(examples, self.risk_logits(examples, plan, scorer), len(plan.layout.nodes))
 
     def thresholds(self, tally: Tally, plan: VitalsPlan) -> Thresholds:
-        return scoring.thresholds(tally, plan.layout.nodes)
+        return calibration.thresholds(tally, plan.layout.nodes)
 
     def candidates(self, records: Cohort, plan: VitalsPlan) -> Candidates:
         examples = self.examples(records, plan)
@@ -198,4 +212,4 @@ class VitalsTask(
 def thresholds_at(plan: VitalsPlan, node: str) -> Sequence[float]:
     """The risks from which a patient is watch, and urgent."""
     chosen = {name.casefold(): pair for name, pair in (plan.thresholds or {}).items()}
-    return chosen.get(node.casefold()) or chosen.get(EVERYWHERE) or scoring.USUAL_THRESHOLDS
+    return chosen.get(node.casefold()) or chosen.get(EVERYWHERE) or calibration.USUAL_THRESHOLDS

@@ -27,7 +27,7 @@ $pip install --quiet --force-reinstall --no-deps ./*.whl
 $pip install --quiet --constraint constraints.txt ./*.whl
 
 install -d -m 700 "$home" "$home/state"
-rm -rf "$home/systemd" "$home/secrets/nodes"
+rm -rf "$home/systemd" "$home/secrets/nodes" "$home/secrets/masks"
 keep=--exclude=./state
 [ ! -e "$home/secrets/logins.json" ] || keep="$keep --exclude=./secrets/logins.json"
 # shellcheck disable=SC2086

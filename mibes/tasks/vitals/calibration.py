@@ -1,0 +1,62 @@
+"""Each site's thresholds. A node chooses its own, so that the server sees only the counts of all sites together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mibes.learning.examples import UNLABELLED, Examples
+from mibes.learning.plan import EVERYWHERE, Thresholds
+from mibes.learning.scoring import Tally
+from mibes.tasks.vitals.scoring import BINS, EDGES, URGENT, bins_of, worth_of_alert
+
+USUAL_THRESHOLDS = (0.015, 0.025)
+FEWEST_URGENT_HOURS = 100  # about ten patients. A site with fewer takes the thresholds of all sites together
+SOFTNESS = 0.25  # in logits
+ROWS = 4  # hours, urgent hours, and the utility that an alert would gain and lose
+CHOICE = 3  # whether a site has chosen, and its two bins
+
+
+def size(nodes: int) -> int:
+    return ROWS * BINS + nodes * CHOICE
+
+
+def tally(examples: Examples, logits: NDArray[np.float32], nodes: int) -> Tally:
+    """The counts by risk, and then each site's choice."""
+    worth = worth_of_alert(examples.source.rows["to_onset_h"][examples.index])
+    weights = (np.ones(len(worth)), examples.label == URGENT, worth.clip(min=0), -worth.clip(max=0))
+    known = examples.label != UNLABELLED
+    cells = (examples.node.clip(min=0) * BINS + bins_of(logits))[known]
+    counts = np.array([np.bincount(cells, weight[known], nodes * BINS) for weight in weights], np.float64)
+    by_node = counts.reshape(ROWS, nodes, BINS).swapaxes(0, 1)
+    choices = [(1, *bins) if (bins := _choose(own)) else (0, 0, 0) for own in by_node]
+    return np.concatenate([by_node.sum(axis=0).ravel(), np.ravel(choices)])
+
+
+def thresholds(total: Tally, nodes: Sequence[str]) -> Thresholds:
+    counts, choices = np.split(total, [ROWS * BINS])
+    together = _choose(counts.reshape(ROWS, BINS))
+    chosen = {EVERYWHERE: _risks(np.array(together)) if together else USUAL_THRESHOLDS}
+    for node, choice in zip(nodes, choices.reshape(-1, CHOICE), strict=True):
+        if choice[
+            0
+        ]:  # it is more than 1 only in a study, which may deal one site's patients to several clients
+            chosen[node] = _risks(choice[1:] / choice[0])
+    return chosen
+
+
+def _choose(counts: Tally) -> tuple[int, int] | None:
+    """Urgent is the bin of greatest utility. Watch is the one that flags as many hours again."""
+    flagged, urgent_hours, gained, lost = counts[:, ::-1].cumsum(axis=1)[:, ::-1]
+    if urgent_hours[0] < FEWEST_URGENT_HOURS:
+        return None
+    weights = np.exp(-np.square((EDGES[:, None] - EDGES) / SOFTNESS) / 2)
+    urgent = (weights @ (gained - lost) / weights.sum(axis=1)).argmax()
+    watch = (flagged <= min(2 * flagged[urgent], (flagged[0] + flagged[urgent]) / 2)).argmax()
+    return int(min(watch, urgent)), int(urgent)
+
+
+def _risks(bins: NDArray[np.float64]) -> tuple[float, float]:
+    logits = np.interp(bins, np.arange(BINS), EDGES)
+    watch, urgent = (1 / (1 + np.exp(-logits))).tolist()
+    return watch, urgent
