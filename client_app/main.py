@@ -136,10 +136,12 @@ def _note(note: Note) -> RecordDict:
 
 
 def _content(answer: Answer) -> RecordDict:
-    content = _note(answer.note)
-    content[keys.COUNTS] = MetricRecord({keys.EXAMPLES: answer.examples, keys.SEVERE: answer.severe})
-    content[keys.PEOPLE] = MetricRecord({**answer.people})
-    content[keys.SUMS] = ArrayRecord({name: Array(values) for name, values in answer.sums.items()})
+    """Flower sends each record by itself, so empty ones are left out."""
+    content = _note(answer.note) if answer.note else RecordDict()
+    counts = {keys.EXAMPLES: answer.examples, keys.SEVERE: answer.severe}
+    content[keys.COUNTS] = MetricRecord({**counts, **answer.people})
+    if answer.sums:
+        content[keys.SUMS] = ArrayRecord({name: Array(values) for name, values in answer.sums.items()})
     return content
 
 

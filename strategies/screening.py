@@ -87,8 +87,9 @@ def _read_note(reply: Message) -> Mapping[str, Any]:
 
 
 def _read_people(reply: Message) -> dict[str, int]:
-    people: dict[str, Any] = dict(reply.content.metric_records.get(keys.PEOPLE, {}))
-    if not all(part in PARTS and count in range(FEWEST_PEOPLE + 1) for part, count in people.items()):
+    counts: Mapping[str, Any] = reply.content.metric_records.get(keys.COUNTS, {})
+    people = {part: counts[part] for part in PARTS if part in counts}
+    if not all(count in range(FEWEST_PEOPLE + 1) for count in people.values()):
         raise Rejected("counts", "sent impossible counts of people")
     return people
 

@@ -14,7 +14,6 @@ RIVALS = "rivals"  # released models that are scored beside the new one, by name
 COUNTS = "counts"
 SUMS = "sums"
 NOTE = "note"
-PEOPLE = "people"  # see `small_groups.People`
 
 # In CONFIG
 PLAN = "plan"
@@ -31,7 +30,7 @@ CROWD = "crowd"
 # In MODEL
 WEIGHTS = "weights"
 
-# In COUNTS
+# In COUNTS, besides `small_groups.PARTS`
 EXAMPLES = "num-examples"
 SEVERE = "num-severe"
 

@@ -55,6 +55,7 @@ class Task(ABC, Generic[S, R]):
     group_word: ClassVar[str] = "group"  # what is never split between training and testing, such as a patient
     is_about_people: ClassVar[bool] = True  # each group is a person, whom the privacy settings protect
     trains_on_few: ClassVar[bool] = False  # a move may rest on fewer people than a statistic may
+    scoring_batch: ClassVar[int] = SCORING_BATCH
     caveat: ClassVar[str] = ""  # for every report
     warm_start: ClassVar[bool] = False  # a site's run goes on from its model in use, as it has few labels
     # Why a node may have nothing to train on. It sends only the code, and each text completes "The node ...".
@@ -125,7 +126,7 @@ class Task(ABC, Generic[S, R]):
         several models, each with its own thresholds, can be scored together."""
         none = np.zeros((0, self.output_count(plan)), np.float32)
         return np.vstack(
-            [none, *(scorer(self.inputs(block, plan)) for block in examples.blocks(SCORING_BATCH))]
+            [none, *(scorer(self.inputs(block, plan)) for block in examples.blocks(self.scoring_batch))]
         )
 
     def misfit(self, trained: Layout, present: Layout) -> str | None:

@@ -16,6 +16,7 @@ from mibes.learning.plan import Plan
 from mibes.learning.settings import Settings
 from mibes.training.losses import focal_loss
 from mibes.training.network import Network
+from mibes.training.optimiser import FlatAdamW
 
 DEADLINE_SHARE = 0.6  # of the round's deadline; the rest is for starting up and for the network
 BATCHES_A_DRAW = 16  # inputs are built for this many batches at a time
@@ -74,7 +75,7 @@ def train_locally(
     flat = network.flat
     gradient = network.gradient
     home = torch.tensor(centre[: network.trainable_count])
-    optimiser = torch.optim.AdamW([flat], weight_decay=settings.weight_decay, fused=True)
+    optimiser = FlatAdamW(flat, settings.weight_decay)
     rate = round_rate(settings, server_round)
     deadline_s = time.monotonic() + max(DEADLINE_SHARE * settings.round_timeout_s, 1)
     losses = []
@@ -87,8 +88,7 @@ def train_locally(
             norm = math.sqrt(gradient.dot(gradient))
             if norm > settings.clip_norm:
                 gradient.mul_(settings.clip_norm / norm)
-            optimiser.param_groups[0]["lr"] = rate * cosine(batch.progress)
-            optimiser.step()
+            optimiser.step(gradient, rate * cosine(batch.progress))
             losses.append(loss.item())
             if time.monotonic() > deadline_s:
                 break  # a slow node sends what it has, and is not still busy in the next round

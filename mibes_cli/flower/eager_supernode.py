@@ -9,6 +9,7 @@ from flwr.supernode.cli import flower_supernode
 from setproctitle import setproctitle
 
 from mibes.core.pacing import Patience
+from mibes_cli.flower.eager_pulls import wait_less_for_contents
 
 IDLE_S = 3.0
 REPLY_POLL_S = 0.02  # that look is only at the SuperNode's own memory
@@ -26,4 +27,5 @@ def main() -> None:
             time.sleep(REPLY_POLL_S)
 
     setattr(start_client_internal, "time", SimpleNamespace(sleep=sleep))  # noqa: B010
+    wait_less_for_contents()
     flower_supernode()

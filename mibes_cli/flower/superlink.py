@@ -63,6 +63,4 @@ def _superlink(site: Site) -> Child:
 
 
 def _executor(site: Site) -> Child:
-    return Child(
-        "mibes_cli.flower.warm_executor:serve_server", flower_home(site), ca_file(site), env=ENVIRONMENT
-    )
+    return Child("mibes_cli.flower.server_executor:main", flower_home(site), ca_file(site), env=ENVIRONMENT)

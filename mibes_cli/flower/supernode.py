@@ -65,9 +65,8 @@ def run_nodes(site: Site, nodes: Sequence[str], anchor_serial: str | None, stopp
 
 def run_executor(site: Site, nodes: Sequence[str], stopping: threading.Event) -> None:
     homes = [_home(site, node) for node in nodes]
-    function, *arguments = ("serve_kit", site.root, *homes) if site.file.kit else ("serve_nodes", *homes)
     while not stopping.is_set():
-        _run_child(site, stopping, f"mibes_cli.flower.warm_executor:{function}", *arguments, env={})
+        _run_child(site, stopping, "mibes_cli.flower.node_executor:main", site.root, *homes, env={})
         if not stopping.wait(RETRY_S):
             log.warning("The process that runs the ClientApp ended. Starting it again.")
 

@@ -12,6 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from mibes.core.tether import tether
 
+NICENESS = 10  # a ward may be running on the same machine
+
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -35,4 +37,5 @@ def _start(parent_pid: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends the workers
     logging.disable(logging.WARNING)  # the parent has read the same files, and said what is wrong with them
     threadpool_limits(1)  # numpy may have been imported before MIBES could ask for one thread
+    os.nice(NICENESS)
     tether(parent_pid)

@@ -26,7 +26,7 @@ from mibes.zone_store.store import ZoneStore
 
 MOVES = "moves"
 DEGRADED_COPIES = 2  # of each example, besides the clean one, in the ridge's sums
-BLOCK = 1024  # examples at a time
+BLOCK = 512  # examples at a time
 SHORTAGES = {
     "no-labels": "has no labelled records; survey the ward, or import labels",
     "seven-columns": (
@@ -44,6 +44,7 @@ class RoomTask(
     shortages = SHORTAGES
     group_word = "walk"
     is_about_people = False
+    scoring_batch = 256  # in a large building, the radio map needs 100 kB for each example
     predict_columns = ("walk", "time_s", "room")
     study = StudyHints(
         quick={"rounds": 2, "units": 400},
