@@ -24,10 +24,12 @@ from mibes.core.errors import MibesError
 from mibes.learning.released_model import FILE_NAME, Model
 from mibes.learning.splits import is_validation_group
 from mibes.messaging.mqtt_link import BrokerLink
+from mibes.privacy.keyring import load_keyring
 from mibes.site import Site, load_site
 from mibes.zone_store.store import ZoneStore
 from mibes_cli.processes import is_listening
 from mibes_cli.provisioning.certificates import ca_file, node_key
+from server_app.masking import at_site
 
 SKEW_S = 3.0  # Flower refuses a node that is 5 s ahead
 RENEW_DAYS = 60
@@ -50,6 +52,7 @@ def examine(site: Site) -> Findings:
         versions,
         disk,
         certificates,
+        privacy,
         serial_ports,
         broker,
         bridge,
@@ -145,6 +148,20 @@ def certificates(site: Site) -> Findings:
         )
 
 
+def privacy(site: Site) -> Findings:
+    if site.file.kit == "bridge":
+        return
+    nodes = site.layout.nodes
+    if unmasked_because := at_site(site, connected=len(nodes)):
+        yield Finding("note", "privacy", f"The server sees each node's sums, as {unmasked_because}.")
+    elif all(load_keyring(site.secrets, node, nodes) for node in nodes if node_key(site, node).exists()):
+        yield Finding("ok", "privacy", "sums are masked")
+    else:
+        yield Finding(
+            "FAIL", "privacy", "Mask keys are missing. Run `mibes init` on the site, or install its new kit."
+        )
+
+
 def serial_ports(site: Site) -> Findings:
     here = [
         a.name for a in site.layout.anchors if site.file.kit == "node" and node_key(site, a.node).exists()
@@ -203,7 +220,7 @@ def server(site: Site) -> Findings:
     ):
         advice = "Use the kit's nginx.conf, and start the SuperLink only with `mibes server`."
         yield Finding(
-            "FAIL", "control API", f"It is open, so anyone there can run code on every node. {advice}"
+            "FAIL", "control API", f"It is open, so anyone there can start runs and register nodes. {advice}"
         )
     else:
         yield Finding("ok", "control API", "closed by the proxy" if site.file.kit else "on loopback only")

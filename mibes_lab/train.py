@@ -47,7 +47,7 @@ def train(
     dataset = task.read(paths)
     named = None if settings.epsilon and not hold_out else held_back(dataset, hold_out, task.group_word)
     plan = Plan(task_name, dataset.layout, settings, hold_out=named)
-    check_noise(plan, dataset.groups)
+    check_noise(plan, len(dataset.groups))
     refit = bool(plan.hold_out) and not hold_out
 
     def stage(title: str, *, keep: bool) -> Callable[[State], None]:

@@ -1,6 +1,5 @@
 """Whether a run can have differential privacy at all."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from mibes.core.errors import MibesError
@@ -13,15 +12,15 @@ FEWEST_AT_A_NODE = 100
 FEWEST_IN_ALL = 500
 
 
-def objection_to_noise(plan: Plan[Any], groups: Sequence[str] | None = None) -> str | None:
-    """`groups` are those of the data, where it is all at hand."""
+def objection_to_noise(plan: Plan[Any], group_count: int | None = None) -> str | None:
+    """`group_count` is known only where all the data is at hand."""
     task = get_task(plan.task)
     word = task.group_word
     if not task.is_about_people:
         return f"it would protect each {word}, and a building has only a few. Its model is meant to show them all"
-    if groups is not None and len(groups) < FEWEST_IN_ALL:
+    if group_count is not None and group_count < FEWEST_IN_ALL:
         return (
-            f"it protects each {word}, and the data has {len(groups)}. With fewer than {FEWEST_IN_ALL}, "
+            f"it protects each {word}, and the data has {group_count}. With fewer than {FEWEST_IN_ALL}, "
             "the noise would leave nothing to learn from"
         )
     if isinstance(task, Standardised) and task.standardised_count(plan) and not task.usual_scale(plan):
@@ -31,6 +30,6 @@ def objection_to_noise(plan: Plan[Any], groups: Sequence[str] | None = None) -> 
     return None
 
 
-def check_noise(plan: Plan[Any], groups: Sequence[str] | None = None) -> None:
-    if plan.settings.epsilon and (objection := objection_to_noise(plan, groups)):
+def check_noise(plan: Plan[Any], group_count: int | None = None) -> None:
+    if plan.settings.epsilon and (objection := objection_to_noise(plan, group_count)):
         raise MibesError(f"{plan.task} cannot be trained with epsilon: {objection}.")

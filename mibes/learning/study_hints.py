@@ -25,6 +25,7 @@ class Range(NamedTuple):
         return round(value) if self.whole else float(f"{value:.3g}")
 
 
+OVERFITTING = {"rounds": 8, "steps": 200, "weight_decay": 0.0, "label_smoothing": 0.0}
 USUAL_SPACE = {
     "learning_rate": Range(3e-4, 1e-2, log=True),
     "proximal_mu": Range(1e-4, 0.1, log=True),
@@ -41,6 +42,8 @@ class StudyHints:
     variants: Mapping[str, Mapping[str, Any]] = field(
         default_factory=dict
     )  # other inputs or networks, by title
+    # Settings with which a model learns its few examples by heart, to show that the privacy audit can find that
+    overfitting: Mapping[str, Any] = field(default_factory=lambda: OVERFITTING)
     space: Mapping[str, Range] = field(default_factory=lambda: USUAL_SPACE)  # what `mibes tune` searches
     rare_events: str = ""  # what a run of severe examples is called, if a study may make them rarer
 

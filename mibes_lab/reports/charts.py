@@ -94,11 +94,19 @@ def spread(series: Mapping[str, Sequence[float]], metric: str) -> Markup:
     return drawing.svg
 
 
-def band(points: Sequence[tuple[float, float, float, float]], across: str, metric: str) -> Markup:
-    """Each point is a position, a value, and the two ends of its interval."""
+def band(
+    points: Sequence[tuple[float, float, float, float]],
+    across: str,
+    metric: str,
+    levels: Mapping[str, float | None] = {},
+) -> Markup:
+    """Each point is a position, a value, and the two ends of its interval. `levels` are drawn across."""
     x, y, low, high = zip(*points, strict=True)
     with chart() as drawing:
         drawing.axes.fill_between(x, low, high, alpha=0.15)
         drawing.axes.plot(x, y, marker="o")
+        for (name, level), colour in zip(levels.items(), COLOURS[1:], strict=False):
+            if level is not None:
+                drawing.axes.axhline(level, color=colour, linestyle="--", label=name)
         drawing.axes.set(xlabel=across, ylabel=heading(metric))
     return drawing.svg

@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from mibes.core.errors import MibesError
+from mibes.core.layout import Layout
 from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.plan import Plan
+from mibes.learning.private_runs import FEWEST_AT_A_NODE, objection_to_noise
 from mibes.learning.settings import Settings
 from mibes.learning.task import Lossy
 
@@ -31,7 +34,13 @@ SECTIONS = {
     "update-loss": "Lost updates",
     "packet-loss": "Radio packet loss",
     "rare": "One event in ten kept for training",
+    "privacy": "Privacy",
 }
+NO_NOISE = "no noise"
+OVERFITTED = "overfitted on purpose"
+EPSILONS = (8.0, 3.0, 1.0)
+FEWEST_AUDITED = 20  # groups
+OVERFITTED_GROUPS = 150  # at each node
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,7 @@ class Arm:
     dropout: float = 0.0
     update_loss: float = 0.0
     events_kept: float = 1.0
+    groups_kept: int | None = None  # at each node, for training
 
 
 @dataclass(frozen=True)
@@ -96,7 +106,31 @@ class Design:
         settings = make_settings(self.task, {**hints.paper, **quick, **self.changes, **changes})
         return replace(self.arm(), settings=settings)
 
-    def arms(self) -> dict[str, dict[str, Arm]]:
+    def privacy_arms(self, group_count: int, node_count: int) -> dict[str, Arm]:
+        """Empty where there is nobody to audit. Those with noise are left out where it would mean nothing."""
+        task = get_task(self.task)
+        if not task.is_about_people or group_count < FEWEST_AUDITED:
+            if "privacy" in self.sections:
+                raise MibesError(
+                    f"The privacy audit needs a task about people, and {FEWEST_AUDITED} of them."
+                )
+            return {}
+        plain = self.arm({"epsilon": None})
+        overfitted = self.arm({"epsilon": None, **task.study.overfitting})
+        arms = {NO_NOISE: plain, OVERFITTED: replace(overfitted, groups_kept=OVERFITTED_GROUPS)}
+
+        def noisy(epsilon: float) -> Arm:
+            return replace(plain, settings=make_settings(self.task, {**self.changes, "epsilon": epsilon}))
+
+        plan = Plan(self.task, Layout(), noisy(EPSILONS[0]).settings)
+        if not objection_to_noise(plan, group_count) and group_count >= 2 * FEWEST_AT_A_NODE * node_count:
+            arms[f"as few {task.group_word}s, with ε = 3"] = replace(
+                noisy(3.0), groups_kept=OVERFITTED_GROUPS
+            )
+            arms |= {f"ε = {epsilon:g}": noisy(epsilon) for epsilon in EPSILONS}
+        return arms
+
+    def arms(self, group_count: int, node_count: int) -> dict[str, dict[str, Arm]]:
         """By section and name. The shipped default and its baselines are always there."""
         task = get_task(self.task)
         arm = self.arm
@@ -152,6 +186,8 @@ class Design:
                 name: replace(compared[name], events_kept=0.1)
                 for name in ("federated", NO_SEVERITY, "local", "pooled")
             }
+        if privacy_arms := self.privacy_arms(group_count, node_count):
+            sections["privacy"] = privacy_arms
         return {
             name: arms
             for name, arms in sections.items()

@@ -10,6 +10,7 @@ from mibes.core.layout import Layout, zone_of
 from mibes.learning.examples import TEST, Examples
 from mibes.learning.lookup import get_task
 from mibes.learning.plan import Plan
+from mibes.learning.splits import stable_hash
 from mibes_lab.federation.baselines import natural_shares
 
 FOLDS = 5
@@ -61,6 +62,16 @@ def thinned(examples: Examples, share: float, rng: np.random.Generator) -> Examp
     for place in rng.permutation(len(events))[round(share * len(events)) :]:
         kept[events[place]] = False
     return examples.select(kept)
+
+
+def first_groups(examples: Examples, count: int, plan: Plan[Any]) -> Examples:
+    """With only this many training groups at each node, in an order that says nothing about them."""
+    is_training = get_task(plan.task).divide(examples, plan).training
+    is_kept = ~is_training
+    for node in np.unique(examples.node):
+        groups = np.unique(examples.group[is_training & (examples.node == node)]).tolist()
+        is_kept |= np.isin(examples.group, sorted(groups, key=stable_hash)[:count])
+    return examples.select(is_kept)
 
 
 def deal(training: Examples, partition: str, plan: Plan[Any], fold: int, number: int) -> dict[str, Examples]:

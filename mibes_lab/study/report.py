@@ -19,6 +19,7 @@ from mibes_lab.reports import charts
 from mibes_lab.reports.formatting import heading, render
 from mibes_lab.reports.leak_audit import ColumnAudit
 from mibes_lab.reports.run_report import NOTHING_SEVERE, SIMULATED, Findings
+from mibes_lab.study import privacy_report
 from mibes_lab.study.design import NO_SEVERITY, SECTIONS, Design
 from mibes_lab.study.folds import UNITS
 from mibes_lab.study.statistics import Contrast, Outcome
@@ -79,6 +80,8 @@ class StudyResult(Findings):
                 notes.append(
                     f"By {heading(self.task.scoring.compared)}, federated is {relation}: {', '.join(names)}."
                 )
+        if "privacy" in self._sections:
+            notes += privacy_report.audit_notes(self._sections["privacy"])
         return notes + [self._severity(name) for name, arms in self._sections.items() if NO_SEVERITY in arms]
 
     def _severity(self, section: str) -> str:
@@ -134,6 +137,8 @@ class StudyResult(Findings):
             "packet-loss",
         ):  # those two score other rows, so they cannot be paired
             row["against_the_default"] = "" if outcome is ours else Contrast.between(outcome, ours).words
+        if section == "privacy":
+            row |= privacy_report.audit_columns(outcome)
         return row
 
     def write(self, folder: Path) -> None:
@@ -206,6 +211,9 @@ class StudyResult(Findings):
                 "β",
                 task.scoring.compared,
             )
+        if "privacy" in self._sections:
+            chart = privacy_report.usefulness_chart(self._sections["privacy"], self.compared["rule"])
+            drawn["privacy"] = chart or Markup()
         return drawn
 
 

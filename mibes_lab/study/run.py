@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mibes.core.errors import MibesError
 from mibes.learning.lookup import get_task
+from mibes.learning.private_runs import check_noise
 from mibes_lab.federation.result_cache import ResultCache
 from mibes_lab.federation.workers import cores, worker_pool
 from mibes_lab.reports.leak_audit import audit
@@ -25,7 +26,10 @@ def run_study(
     on_progress: Callable[[float, float], None] = lambda *_: None,
 ) -> StudyResult:
     forget_data()
-    sections, task, base = design.arms(), get_task(design.task), setting(design, design.arm())
+    task = get_task(design.task)
+    base = setting(design, design.arm())
+    check_noise(base.plan, len(base.dataset.groups))
+    sections = design.arms(len(base.dataset.groups), len(base.dataset.nodes))
     if not base.folds:
         raise MibesError(
             f"A split by {design.split} leaves nothing to train on or to test. Try --split chronological."
@@ -33,7 +37,13 @@ def run_study(
     settings = {arm: setting(design, arm) for arms in sections.values() for arm in arms.values()}
     cache = ResultCache(out / "trials", design.task, design.paths)
     trials = [
-        Trial(arm, fold, design.most_folds, traced=arm in sections["comparison"].values())
+        Trial(
+            arm,
+            fold,
+            design.most_folds,
+            traced=arm in sections["comparison"].values(),
+            audited=arm in sections.get("privacy", {}).values(),
+        )
         for arm, data in settings.items()
         if arm.kind != "rule"  # the rule needs no training
         for fold in range(len(data.folds))

@@ -13,6 +13,7 @@ from scipy import stats
 
 from mibes.learning.lookup import get_task
 from mibes.learning.scoring import Decisions, Tally
+from mibes_lab.study.membership import Attack, attack
 from mibes_lab.study.trials import StudyData
 
 RESAMPLES = 1000
@@ -67,6 +68,10 @@ class Outcome:
             np.concatenate(answer),
             None if scores[0] is None else np.concatenate(scores),
         )
+
+    @cached_property
+    def attack(self) -> Attack | None:
+        return attack(self._trials) if "suspects" in self._trials[0] else None
 
     @property
     def recall_by_round(self) -> dict[int, float]:

@@ -17,7 +17,8 @@ from mibes_lab.federation import baselines as methods
 from mibes_lab.federation.grid import Mishaps
 from mibes_lab.federation.result_cache import ResultCache
 from mibes_lab.study.design import Arm, Design
-from mibes_lab.study.folds import Fold, deal, folds, thinned
+from mibes_lab.study.folds import Fold, deal, first_groups, folds, thinned
+from mibes_lab.study.membership import suspects
 from server_app.rounds import State
 
 
@@ -61,6 +62,7 @@ class Trial:
     fold: int
     most_folds: int
     traced: bool  # scored after every round
+    audited: bool  # for membership
 
     def cost(self) -> float:
         """Roughly, for the order of work and the time remaining."""
@@ -75,6 +77,8 @@ def run_trial(design: Design, trial: Trial, cache: ResultCache) -> None:
     if arm.events_kept < 1:
         rest = thinned(rest, arm.events_kept, np.random.default_rng([plan.settings.seed, trial.fold]))
     training = rest.select(task.divide(rest, plan).usable)
+    if arm.groups_kept:
+        training = first_groups(training, arm.groups_kept, plan)
     dealer = partial(deal, training, arm.partition, plan, trial.fold)
     arrays: dict[str, NDArray[Any]] = {}
     if arm.kind == "local":
@@ -106,4 +110,7 @@ def run_trial(design: Design, trial: Trial, cache: ResultCache) -> None:
             "by_round": np.array(by_round),
             "traffic": traffic,
         }
+        if trial.audited:
+            members = rest.select(np.isin(rest.group, training.group[task.divide(training, plan).training]))
+            arrays["suspects"] = suspects(state, members, test, np.random.default_rng(plan.settings.seed))
     cache.save(trial, arrays)

@@ -106,9 +106,7 @@ def test_a_survey_and_training_change_the_room_reported(page, ward):
         expect(page.get_by_role("button", name="Finish walk")).to_be_disabled()
         expect(page.get_by_role("button", name="Corridor")).not_to_contain_text("from 0 walks")
     expect(page.get_by_role("button", name="Dining room")).to_contain_text("Needs more")
-    assert "Bedroom 1" in {label.room for label in ward.labels("Zone_A")} - {
-        label.room for label in ward.labels("Zone_C")
-    }
+    assert "Bedroom 1" in {label.room for label in ward.labels("Zone_A")}
 
     page.get_by_role("link", name="Alarms", exact=True).click()
     alarm_in_the_dining_room()

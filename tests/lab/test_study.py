@@ -32,7 +32,7 @@ def test_a_whole_study_reports_every_section_with_the_leak_first(paper_log, tmp_
     assert page.index("seq gives the label away") < page.index("<h2>")
     assert page.count("<svg") == 5
     assert {path.stem for path in (tmp_path / "tables").iterdir()} == {
-        *(SECTIONS.keys() - {"rare"}),
+        *(SECTIONS.keys() - {"rare", "privacy"}),
         "statistics",
         "bytes",
         "folds",

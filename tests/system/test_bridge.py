@@ -60,7 +60,11 @@ def test_labels_reach_only_the_zones_they_cover_whether_early_or_late(ward, tmp_
     label(5, 9, "Lounge")
     assert "labels.csv:2: unknown room 'attic'" in label(0, 9, "attic").stderr
     held = [[label.room for label in ward.labels(node)] for node in ward.site.layout.nodes]
-    assert held == [["Bathroom"], ["Lounge"], []]
+    assert held == [
+        ["Bathroom"],
+        ["Bathroom", "Lounge"],
+        [],
+    ]  # Zone_B holds the seconds that led up to its own
 
 
 def test_over_mqtt_nothing_is_lost_or_doubled_through_outages(ward, broker):

@@ -102,7 +102,7 @@ def test_init_writes_the_simulated_wards_site_and_keeps_its_keys(tmp_path):
     keys = {path: path.read_bytes() for path in (tmp_path / "secrets").rglob("*.key")}
     cli("init", tmp_path)
     assert load_site(tmp_path).layout == WARD.layout
-    assert len(keys) == 8
+    assert len(keys) == 11
     assert all(path.read_bytes() == key and path.stat().st_mode & 0o077 == 0 for path, key in keys.items())
 
 

@@ -1,15 +1,18 @@
 """The real kits, each on a host of its own, started as their systemd units say."""
 
+import hashlib
 import os
 import shlex
 import shutil
 import signal
 import threading
 import time
+import zipfile
 
 import psutil
 import pytest
 from desk import notice
+from flwr.cli.build import build_fab_from_files
 from helpers import BIN, ROOT, Ward, cli, eventually
 from hosts import Network
 
@@ -55,6 +58,11 @@ class Deployment:
     def run(self, host, *command, **options):
         return self.network.run(host, *command, cwd=self.homes[host], **options)
 
+    def running(self, host, word):
+        pids = self.network.pids(host)
+        found = psutil.process_iter(["cmdline"])
+        return [each for each in found if each.pid in pids and word in " ".join(each.info["cmdline"] or [])]
+
     def calls(self):
         return {alarm.tag for alarm in recall(self.sites["bridge"]).open_alarms if alarm.kind == "button"}
 
@@ -87,15 +95,6 @@ def test_a_run_ends_with_a_good_model_through_every_fault_while_alarms_flow(depl
         assert trainer.poll() is None or load_run(out).state == "finished"
         return run.rounds if (run := load_run(out)) else []
 
-    def running(host, word):
-        pids = network.pids(host)
-        found = psutil.process_iter(["cmdline"])
-        return [
-            process
-            for process in found
-            if process.pid in pids and word in " ".join(process.info["cmdline"] or [])
-        ]
-
     presser = threading.Thread(target=press_every_few_seconds)
     presser.start()
     try:
@@ -113,14 +112,14 @@ def test_a_run_ends_with_a_good_model_through_every_fault_while_alarms_flow(depl
         )
         trainer = deployed.start("server", "mibes-train", *options)
         eventually(rounds, 240)
-        assert eventually(lambda: running("node-Zone_C", "flwr-clientapp"), 60)[0].nice() == 15
+        assert eventually(lambda: deployed.running("node-Zone_C", "flwr-clientapp"), 60)[0].nice() == 15
         network.power_off("node-Zone_C")
         deployed.start("node-Zone_C", "mibes-node-Zone_C")
         deployed.restart("bridge", "mibes-broker", signal.SIGKILL)
         eventually(lambda: len(rounds()) >= 3, 240)
 
         before = rounds()
-        os.kill(running("server", "flower-superlink")[0].pid, signal.SIGKILL)
+        os.kill(deployed.running("server", "flower-superlink")[0].pid, signal.SIGKILL)
         eventually(lambda: "resumes" in network.log("mibes-train"), 60)
         eventually(lambda: len(rounds()) > len(before) and len(rounds()[-1].nodes) == 3, 240)
 
@@ -149,6 +148,88 @@ def test_a_run_ends_with_a_good_model_through_every_fault_while_alarms_flow(depl
     assert "IN USE" in deployed.run("server", "mibes", "models").stdout
     deployed.run("server", "mibes", "models", "rollback", "room")
     eventually(lambda: not (deployed.sites["bridge"].models("room") / "model.onnx").exists())
+
+
+def test_a_run_ends_well_when_a_node_is_killed_at_the_later_steps_of_a_masked_round(deployed):
+    """The test above kills one at the first step. An executor that is paused holds its node at a step."""
+    network = deployed.network
+    out = deployed.homes["server"] / "state/steps"
+
+    def executor(zone):
+        return eventually(lambda: deployed.running(f"node-{zone}", "node_executor"))[0]
+
+    def next_line(zone, words):
+        """Returns what waits for it."""
+        before = network.log(f"mibes-node-{zone}").count(words)
+        return lambda: eventually(lambda: network.log(f"mibes-node-{zone}").count(words) > before, 240)
+
+    def hold_at_hand_over():
+        next_line("Zone_A", "Receiving: train")()
+        asked = next_line("Zone_A", "Receiving: query.hand_over")
+        for zone in ("Zone_A", "Zone_C"):
+            eventually(lambda zone=zone: deployed.running(f"node-{zone}", "flwr-clientapp"))
+            executor(zone).suspend()
+        asked()
+
+    def kill_zone_a():
+        network.power_off("node-Zone_A")
+        deployed.start("node-Zone_A", "mibes-node-Zone_A")
+        executor("Zone_C").resume()
+
+    settings = ("steps=1500", "round_timeout_s=20", "join_timeout_s=90")
+    trainer = deployed.start(
+        "server", "mibes-train", "--out", out, "--rounds", 5, *(f"--set={s}" for s in settings)
+    )
+    hold_at_hand_over()
+    handed_over = next_line("Zone_A", "Sending: query.hand_over")
+    asked_for_seal = next_line("Zone_A", "Receiving: query.unseal")
+    executor("Zone_A").resume()
+    handed_over()
+    executor("Zone_A").suspend()
+    executor("Zone_C").resume()
+    asked_for_seal()
+    kill_zone_a()
+
+    hold_at_hand_over()
+    kill_zone_a()
+    assert trainer.wait(400) == 0
+
+    run = load_run(out)
+    assert (run.state, run.masked, run.has_quorum_of_scores) == ("finished", True, True)
+    assert run.rounds[0].counted  # the other keeper gave up the seal
+    assert any("before it had handed over" in done.absent.get("Zone_A", "") for done in run.rounds)
+    assert run.metrics["accuracy"] > 0.88
+
+
+def test_a_changed_app_is_refused_until_each_node_has_approved_it(deployed, tmp_path):
+    path = deployed.homes["server"] / "app.fab"
+    original = path.read_bytes()
+    with zipfile.ZipFile(path) as archive:
+        files = {name: archive.read(name) for name in archive.namelist() if not name.startswith(".info")}
+    files["client_app/__init__.py"] += f"open({str(tmp_path / 'ran')!r}, 'a').close()\n".encode()
+    changed = build_fab_from_files(files)[0]
+    digest = hashlib.sha256(changed).hexdigest()
+    train = ("server", "mibes", "train", "room", "--site", ".", "--rounds", 1)
+    path.write_bytes(changed)
+    try:
+        refused = deployed.run(*train)
+        assert refused.returncode != 0
+        assert (
+            f"Zone_A refused to run an app that it has not approved; to allow it, run `mibes approve {digest}`"
+            in refused.stdout
+        )
+        assert not (tmp_path / "ran").exists()
+        assert f"{digest} was refused" in deployed.run("node-Zone_A", "mibes", "approve").stdout
+        for host in NODES:
+            assert f"{digest} is approved" in deployed.run(host, "mibes", "approve", digest.upper()).stdout
+        approved = deployed.run(*train)
+        assert approved.returncode == 0, approved.stdout
+        assert (tmp_path / "ran").exists()
+        assert (
+            "is approved" not in deployed.run("node-Zone_A", "mibes", "approve", digest, "--withdraw").stdout
+        )
+    finally:
+        path.write_bytes(original)
 
 
 def test_the_doctor_passes_each_kit_and_finds_an_open_control_api(deployed):

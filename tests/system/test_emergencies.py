@@ -12,7 +12,11 @@ import pytest
 from helpers import T0, cli, eventually, sign_in
 from playwright.sync_api import expect
 
+from mibes.core.records import Verdict
+from mibes.learning.examples import TRAINING
 from mibes.learning.run_record import load_run
+from mibes.learning.splits import standing_part
+from mibes.messaging.payloads import Delivery
 from mibes.tasks.fall.files import read_trials
 from mibes.tasks.fall.motion import strength_g
 from mibes.tasks.fall.store import Clips
@@ -103,9 +107,17 @@ def test_a_staged_fall_reaches_the_console_and_its_verdict_the_next_training(
     assert (ward.audit()[-1]["event"], verdicts(ward, "Zone_A")) == ("recorded", [])
 
     eventually(lambda: is_listening(ward.site.file.server.port))
-    cli("train", "fall", "--site", ward.root, "--rounds", 1, "--out", tmp_path / "again")
+    train = ("train", "fall", "--site", ward.root, "--rounds", 1, "--out", tmp_path / "again")
+    assert "fewer than 5 people" in cli(*train, ok=False).stderr
+    with ZoneStore(ward.site.store("Zone_B")) as store:
+        samples = store.tables(Clips).judged()[0][1]
+        for tag in range(2, 12):
+            store.tables(Clips).add(tag, T0, samples)
+            store.add(Delivery(id=str(tag), verdicts=[Verdict(tag, T0, True, T0, "fall")]))
+    cli(*train)
     run = load_run(tmp_path / "again")
-    assert {name: node.severe for name, node in run.rounds[0].nodes.items()} == {"Zone_B": 2}
+    tags = [tag for tag in (1, 1, *range(2, 12)) if standing_part(f"tag-{tag}") == TRAINING]
+    assert {name: node.severe for name, node in run.rounds[0].nodes.items()} == {"Zone_B": len(tags)}
     assert run.release.startswith("Not released")
 
 

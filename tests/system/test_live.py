@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import uuid
@@ -14,10 +15,11 @@ from safetensors.numpy import load_file
 from mibes.learning.lookup import make_settings
 from mibes.learning.plan import Plan
 from mibes.learning.run_record import load_run
+from mibes.site import load_site
 from mibes.tasks.radio.examples import as_dataset as radio_dataset
 from mibes.tasks.radio.simulation.buildings import WARD_WITH_EXIT
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
-from mibes_cli.processes import Child, free_port, is_listening
+from mibes_cli.processes import Child, Children, free_port, is_listening
 from mibes_lab.federation.baselines import run_in_process
 
 
@@ -34,6 +36,7 @@ def test_the_demo_shows_its_rounds_reports_and_leaves_nothing_running(demo):
     assert "Round  3/3: 3 nodes" in printed
     assert methods["federated"]["accuracy"] > methods["rule"]["accuracy"] + 0.1
     assert "No zone has severe examples" not in (out / "report.html").read_text()
+    assert "the server saw only their totals" in printed
     assert left == []
 
 
@@ -42,6 +45,20 @@ def test_live_and_in_process_runs_give_the_same_weights(demo):
     plan = Plan("room", dataset.layout, make_settings("room", {"rounds": 3}), hold_out=("walk-6",))
     live = load_file(demo[0] / "checkpoints/round-003.safetensors")["weights"]
     np.testing.assert_allclose(live, run_in_process(dataset.nodes, plan).weights, atol=1e-4, rtol=0)
+
+
+def test_a_live_run_without_masks_gives_the_same_weights(demo, tmp_path):
+    root = demo[0] / "site"
+    with (root / "site.toml").open("a") as file:
+        file.write("[privacy]\nmasks = false\n")
+    with Children(Child("mibes", role, "--site", root) for role in ("server", "node")):
+        eventually(lambda: is_listening(load_site(root).file.server.port), 60)
+        done = cli("train", "room", "--site", root, "--hold-out", "walk-6", "--out", tmp_path)
+    assert "Nothing was masked, as the site file turns masks off." in done.stdout
+    masked, unmasked = (
+        load_file(out / "checkpoints/round-003.safetensors")["weights"] for out in (demo[0], tmp_path)
+    )
+    np.testing.assert_allclose(masked, unmasked, atol=1e-4, rtol=0)
 
 
 def test_live_weights_follow_severity_and_not_size_alone(demo):
@@ -81,6 +98,15 @@ def test_plain_flower_commands_work_and_a_failed_run_fails(ward, paper_log, tmp_
     assert "None of Zone_A, Zone_B, Zone_C connected" in failed.stderr
 
     env = os.environ | {"FLWR_HOME": str(site.state / "flower"), "PATH": f"{BIN}:{os.environ['PATH']}"}
+    edited = shutil.copytree(ROOT, tmp_path / "edited", ignore=shutil.ignore_patterns(".*", "tests", "out"))
+    with (edited / "client_app/main.py").open("a") as file:
+        file.write(f"open({str(tmp_path / 'ran')!r}, 'a').write('+')\n")
+
+    def run(settings):
+        config = f"site='{ward.root}' out='{tmp_path}' task='status' rounds=1 settings='epochs=1, {settings}'"
+        subprocess.run(["flwr", "run", edited, "--stream", "-c", config], env=env, check=True, timeout=300)
+        return load_run(tmp_path)
+
     ward.children.append(
         Child(
             "flower-supernode",
@@ -90,9 +116,14 @@ def test_plain_flower_commands_work_and_a_failed_run_fails(ward, paper_log, tmp_
             env=env,
         )
     )
-    settings = "settings='epochs=1, quorum=0.3, join_timeout_s=8'"
-    config = f"site='{ward.root}' out='{tmp_path}' task='status' rounds=1 {settings}"
-    subprocess.run(["flwr", "run", ROOT, "--stream", "-c", config], env=env, check=True, timeout=300)
-    done = load_run(tmp_path)
+    done = run("quorum=0.3, join_timeout_s=8")
     assert (done.state, list(done.rounds[0].nodes)) == ("finished", ["Zone_B"])
+    assert done.unmasked_because == "masks need 3 nodes, and only 1 had connected"
     assert done.rounds[0].nodes["Zone_B"].examples > 50
+
+    (tmp_path / "ran").unlink()
+    ward.start("node", "--name", "Zone_A", "--name", "Zone_C")
+    done = run("join_timeout_s=60")
+    assert (done.state, done.masked, len(done.rounds[0].nodes)) == ("finished", True, 3)
+    # Three questions of three steps each. The last step goes to one node, and every node ran the edited code.
+    assert len((tmp_path / "ran").read_text()) == 3 * (3 + 3 + 1)

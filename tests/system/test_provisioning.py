@@ -45,6 +45,7 @@ def test_a_kit_holds_only_its_own_secrets_and_shows_them_to_nobody(ward, kits):
     secrets = contents(ward.site.secrets)
     assert holders(secrets["ca.key"]) == holders(b"wifi-secret") == holders(secrets["broker/viewer"]) == set()
     assert holders(secrets["nodes/Zone_A.key"]) == holders(secrets["broker/node-Zone_A"]) == {"node-Zone_A"}
+    assert holders(secrets["masks/Zone_A.key"]) == {"node-Zone_A"}
     assert holders(secrets["superlink.key"]) == holders(secrets["broker/server"]) == {"server"}
     assert holders(secrets["radio.key"]) == holders(b"Bed 9") == {"bridge"}
     assert holders(b"token@x") == {"bridge", "node-Zone_A", "node-Zone_B", "node-Zone_C"}  # never the server
@@ -55,6 +56,8 @@ def test_each_change_touches_only_what_it_must(ward, kits):
     assert changed(ward) == set()
     assert changed(ward, "--revoke", "zone_b") == {
         "node-Zone_B/secrets/nodes/Zone_B.key",
+        "node-Zone_B/secrets/masks/Zone_B.key",
+        *(f"node-Zone_{zone}/secrets/masks/Zone_B.pub" for zone in "ABC"),
         "node-Zone_B/site.toml",
         "server/secrets/nodes/Zone_B.pub",
         "bridge/secrets/broker.passwords",
@@ -65,7 +68,9 @@ def test_each_change_touches_only_what_it_must(ward, kits):
         "console",
     }
     added = changed(ward, "--add-zone", "Zone_D", "--room", 'The "snug"')
-    assert {path for path in added if path.endswith(".key")} == {"node-Zone_D/secrets/nodes/Zone_D.key"}
+    assert {path for path in added if path.endswith(".key")} == {
+        f"node-Zone_D/secrets/{kind}/Zone_D.key" for kind in ("nodes", "masks")
+    }
     before = (ward.root / "site.toml").read_text()
     assert (
         "listed twice"

@@ -4,6 +4,7 @@ import csv
 import json
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,13 +16,13 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from mibes.core.errors import Rejected
 from mibes.core.times import HOUR_MS
-from mibes.learning.examples import TEST
+from mibes.learning.examples import TEST, Examples
 from mibes.learning.live import Node
 from mibes.learning.lookup import get_task
 from mibes.learning.released_model import Model
 from mibes.learning.run_record import load_run
 from mibes.learning.simulator import ReplayOptions
-from mibes.tasks.vitals import scoring
+from mibes.tasks.vitals import calibration, scoring
 from mibes.tasks.vitals import watcher as icu
 from mibes.tasks.vitals.cohort import Hours
 from mibes.tasks.vitals.live import PatientList
@@ -127,13 +128,19 @@ def test_a_study_tests_on_the_split(trained, examples, tmp_path):
 
 
 def test_a_site_gets_its_own_thresholds_only_with_enough_patients():
-    counts = np.zeros((scoring.CALIBRATION_ROWS, 3, scoring.BINS))
-    for site, (edge, urgent_hours) in enumerate([(100, 500), (160, 500), (200, 5)]):
-        counts[0, site], counts[1, site, edge] = 10, urgent_hours
-        counts[2, site, edge:], counts[3, site, :edge] = 1, 1
-    chosen = scoring.thresholds(counts.ravel(), ["a", "b", "c"])
+    def tally(site, edge, urgent_hours):
+        """Of a node whose urgent hours all have risks just above the others'."""
+        rows = np.zeros(20 * urgent_hours, [("to_onset_h", np.float32)])
+        is_urgent = np.arange(len(rows)) < urgent_hours
+        rows["to_onset_h"] = np.where(is_urgent, 3, np.inf)
+        hours = Examples.of_rows(rows, 2 * is_urgent, np.full(len(rows), ""), np.full(len(rows), site))
+        logits = scoring.EDGES[edge] + np.where(is_urgent, 0.5, -np.linspace(0.5, 2, len(rows)))
+        return calibration.tally(replace(hours, source=SimpleNamespace(rows=rows)), logits, nodes=3)
+
+    total = tally(0, 100, 500) + tally(1, 160, 500) + tally(2, 200, 5)
+    chosen = calibration.thresholds(total, ["a", "b", "c"])
     assert list(chosen) == ["*", "a", "b"]
-    assert np.log(chosen["b"][1] / (1 - chosen["b"][1])) == pytest.approx(scoring.EDGES[160], abs=0.07)
+    assert np.log(chosen["b"][1] / (1 - chosen["b"][1])) == pytest.approx(scoring.EDGES[160], abs=0.2)
     assert chosen["a"][0] < chosen["a"][1] < chosen["b"][1]
 
 

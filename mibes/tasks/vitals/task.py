@@ -14,7 +14,7 @@ from mibes.learning.plan import EVERYWHERE, Plan, Thresholds
 from mibes.learning.scaling import Scale
 from mibes.learning.scoring import Tally, probability
 from mibes.learning.settings import Settings
-from mibes.learning.study_hints import Candidates, Range, StudyHints
+from mibes.learning.study_hints import OVERFITTING, Candidates, Range, StudyHints
 from mibes.learning.task import Calibrated, Dataset, Inputs, Lossy, Scorer, Standardised, Task
 from mibes.tasks.vitals import calibration, features, scoring
 from mibes.tasks.vitals.cohort import Cohort, of_stays
@@ -78,6 +78,7 @@ class VitalsTask(
             "without labs": {"labs": False},
             "plain CNN, without labs": {"network": "cnn", "labs": False},
         },
+        overfitting={**OVERFITTING, "steps": 100, "dropout": 0.0, "no_labs_share": 0.0},
         space={
             "learning_rate": Range(3e-4, 1e-2, log=True),
             "proximal_mu": Range(2e-3, 0.2, log=True),
