@@ -98,6 +98,7 @@ def make_app(source: Source, home_of: Callable[[Context], Home] | None = None) -
         app.query(query)(partial(reply, query))
     app.train()(partial(reply, MessageType.TRAIN))
     app.evaluate()(partial(reply, MessageType.EVALUATE))
+    app.query(keys.PING)(lambda message, context: Message(RecordDict(), reply_to=message))
     app.query(keys.HAND_OVER)(hand_over)
     app.query(keys.UNSEAL)(unseal)
     return app

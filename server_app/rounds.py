@@ -105,7 +105,7 @@ def _train(roster: Roster, collect: Collect, state: State, on_round: Callable[[S
         if is_last_chance and not any(done.counted for done in run.rounds):
             raise questions.no_quorum(latest)
         if not latest.counted:
-            roster.wait_for_all(settings.join_timeout_s)
+            roster.wait_for_return(latest.absent, settings.join_timeout_s)
     return state
 
 
@@ -119,7 +119,7 @@ def _ask(collect: Collect, question: Question) -> Totals:
         )
         if totals.has_quorum or not is_worth_repeating or not collection.may_ask_again:
             break
-        collection.roster.wait_for_all(question.plan.settings.join_timeout_s)
+        collection.roster.wait_for_return(totals.attendance.absent, question.plan.settings.join_timeout_s)
         collection = collect(question)
         totals = collection.gather()
     return totals

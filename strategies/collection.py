@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from flwr.app import Array, ArrayRecord, ConfigRecord, Message, RecordDict
-from flwr.common.constant import ErrorCode
 
 from mibes.core.errors import Rejected
 from mibes.learning import flower_keys as keys
@@ -19,7 +18,7 @@ from mibes.learning.run_record import Attendance
 from mibes.learning.small_groups import HELD_OUT, small_parts
 from mibes.learning.task import Sums
 from strategies.question import Question, Totals
-from strategies.roster import Roster
+from strategies.roster import Roster, says_node_is_away
 from strategies.screening import Heading, check_sums, read_heading, read_sums
 from strategies.weighting import Counts
 
@@ -96,7 +95,7 @@ class Collection(ABC):
 
     def sender(self, reply: Message) -> str:
         """Empty if the reply is only Flower's word that a node is away."""
-        if reply.has_error() and reply.error.code == ErrorCode.NODE_UNAVAILABLE:
+        if says_node_is_away(reply):
             return ""
         self.attendance.bytes_up += size_of(reply)
         return next((node for node, node_id in self.ids.items() if node_id == reply.metadata.src_node_id), "")

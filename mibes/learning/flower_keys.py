@@ -4,6 +4,7 @@
 DESCRIBE = "describe"
 START = "start"
 CALIBRATE = "calibrate"
+PING = "ping"
 HAND_OVER = "hand_over"  # the second step of a masked question
 UNSEAL = "unseal"  # and the third
 

@@ -1,9 +1,11 @@
 """Noise, its bounds and its ledger."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import cli
 from hypothesis import given
@@ -215,7 +217,12 @@ def test_the_command_states_its_guarantee_or_says_why_there_can_be_none(
 
 @pytest.mark.slow
 def test_the_audit_finds_membership_in_an_overfitted_model_and_not_beyond_epsilon(folder, tmp_path):
-    cli("study", "vitals", "--data", folder, "--only", "privacy", "--quick", "--out", tmp_path)
+    """Outcomes are drawn at random, so that a model can only learn them by heart."""
+    stays = shutil.copytree(folder, tmp_path / "stays")
+    patients = pd.read_csv(stays / "patients.csv")
+    patients["onset_hour"] = np.where(np.random.default_rng(0).random(len(patients)) < 0.4, 10, np.nan)
+    patients.to_csv(stays / "patients.csv", index=False)
+    cli("study", "vitals", "--data", stays, "--only", "privacy", "--quick", "--out", tmp_path)
     rows = {
         row["name"]: row for row in json.loads((tmp_path / "result.json").read_text())["tables"]["privacy"]
     }

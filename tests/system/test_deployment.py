@@ -24,7 +24,7 @@ from mibes_cli.provisioning.kits import MIBES
 from mibes_lab.replay.ports import PseudoPort
 
 NODES = ("node-Zone_A", "node-Zone_B", "node-Zone_C")
-ROUNDS = 7
+ROUNDS = 6
 
 
 class Deployment:
@@ -178,7 +178,7 @@ def test_a_run_ends_well_when_a_node_is_killed_at_the_later_steps_of_a_masked_ro
 
     settings = ("steps=1500", "round_timeout_s=20", "join_timeout_s=90")
     trainer = deployed.start(
-        "server", "mibes-train", "--out", out, "--rounds", 5, *(f"--set={s}" for s in settings)
+        "server", "mibes-train", "--out", out, "--rounds", 4, *(f"--set={s}" for s in settings)
     )
     hold_at_hand_over()
     handed_over = next_line("Zone_A", "Sending: query.hand_over")
@@ -196,7 +196,8 @@ def test_a_run_ends_well_when_a_node_is_killed_at_the_later_steps_of_a_masked_ro
 
     run = load_run(out)
     assert (run.state, run.masked, run.has_quorum_of_scores) == ("finished", True, True)
-    assert run.rounds[0].counted  # the other keeper gave up the seal
+    # The other keeper gives up the seal. The next round misses the node, as there are only three.
+    assert [done.counted for done in run.rounds] == [True, False, False, True]
     assert any("before it had handed over" in done.absent.get("Zone_A", "") for done in run.rounds)
     assert run.metrics["accuracy"] > 0.88
 
