@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BIOME := npx --yes @biomejs/biome@2.6.12
 
 .PHONY: demo test test-quick firmware-test deploy-test lint
 
@@ -21,11 +22,13 @@ deploy-test: .venv/installed
 firmware-test:
 	$(MAKE) -s -j2 -C esp32 test
 
+# Biome checks the console's scripts and styles, and needs Node.js.
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIOME) ci --error-on-warnings
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

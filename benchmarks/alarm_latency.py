@@ -26,7 +26,7 @@ from mibes_cli.processes import Child, in_background
 PRESSES, PAPER_PRESSES = 300, 10
 # A second feed on the page notes when each alarm arrives, and closes it so that the list stays a ward's size.
 WATCH = """async () => {
-  const { act } = await import("./page.js");
+  const { act } = await import("./shared/api.js");
   window.arrived = {};
   new EventSource("api/events").onmessage = (event) => {
     const now = Date.now();

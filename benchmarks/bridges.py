@@ -46,11 +46,14 @@ def running_bridge(
             bridge.wait()
 
 
+def free_ports() -> dict[str, object]:
+    return {"bridge": {"udp_port": free_port(socket.SOCK_DGRAM)}, "console": {"port": free_port()}}
+
+
 def _home() -> dict[str, object]:
     rooms = {anchor: f"Room {number}" for number, anchor in enumerate(ANCHORS, start=1)}
     return {
-        "bridge": {"udp_port": free_port(socket.SOCK_DGRAM)},
-        "console": {"port": free_port()},
+        **free_ports(),
         "zones": {
             zone: {"rooms": [rooms[anchor] for anchor in ANCHORS if ANCHORS[anchor] == zone]}
             for zone in ANCHORS.values()

@@ -9,6 +9,7 @@ import psutil
 from common import finish, target
 
 from gateway_bridge.alarms.recall import recall
+from mibes.learning.releases import Releases
 from mibes.messaging.connect import open_link
 from mibes.tasks.fall.impacts import AFTER_S
 from mibes.tasks.fall.motion import MotionMessage
@@ -17,7 +18,6 @@ from mibes.tasks.radio.simulation.buildings import WARD_WITH_EXIT
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
 from mibes_cli.demo.local_ward import local_ward
 from mibes_cli.demo.run import extra_models, extra_settings
-from server_app.releases import Releases
 
 WRISTS = 50
 

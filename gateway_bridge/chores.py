@@ -1,6 +1,7 @@
 """Small jobs that touch the disk, and so cannot be done by the main loop."""
 
 import json
+import queue
 import time
 from contextlib import suppress
 from functools import partial
@@ -8,15 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from gateway_bridge.console.sessions import Sessions
+from gateway_bridge.history.calls import CallIndex
 from gateway_bridge.loop import Bridge
+from gateway_bridge.people.register_file import people_folder
 from gateway_bridge.self_check import Parts, SelfCheck
 from gateway_bridge.supervision import Worker
+from mibes.core.database import STORAGE_ERRORS
 from mibes.core.files import files_set_aside, write_atomically
 from mibes.core.pacing import Every, WritePacer
 from mibes.site import Site
 
 LOOK_S = 0.1
 STATUS_EVERY_S = 5.0
+INDEX_EVERY_S = 600.0
 
 
 def status_path(site: Site) -> Path:
@@ -32,9 +37,19 @@ def watch_files(bridge: Bridge, parts: Parts, self_check: SelfCheck, worker: Wor
         status_file.update(self_check.status())
         if looks.due():
             parts.logins.look_for_trouble()
-            kept = [*files_set_aside(site.state), *files_set_aside(site.state / "zones")]
+            with suppress(TimeoutError, queue.Full):  # a main loop that stalls has a fault of its own
+                parts.settings.look()
+            folders = (site.state, site.state / "zones", people_folder(site))
+            kept = [path for folder in folders for path in files_set_aside(folder)]
             if kept:
                 bridge.jobs.submit(partial(bridge.engine.damage.report, [path.name for path in kept]))
+
+
+def index_calls(calls: CallIndex, worker: Worker) -> None:
+    """So that the first person to open the History page need not wait for the whole log to be read."""
+    while worker.wait(INDEX_EVERY_S if calls.zones else 2):
+        with suppress(*STORAGE_ERRORS):
+            calls.between(0, 0)
 
 
 def save_copies(bridge: Bridge, parts: Parts, sessions: Sessions, worker: Worker) -> None:
@@ -49,6 +64,7 @@ def save_copies(bridge: Bridge, parts: Parts, sessions: Sessions, worker: Worker
                 parts.startup.files.save()
                 parts.logins.files.save()
             sessions.save_if_changed()
+            parts.settings.save()
             if not is_building_saved:
                 bridge.site.remember_building()
                 is_building_saved = True

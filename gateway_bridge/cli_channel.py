@@ -18,6 +18,7 @@ from gateway_bridge.alarms.actions import Action, Request
 from gateway_bridge.alarms.journal import Journal
 from gateway_bridge.alarms.recall import has_run_before, recall, stored_alarm
 from gateway_bridge.alarms.records import Alarm
+from gateway_bridge.people.register_file import RegisterFile
 from mibes.core.database import STORAGE_ERRORS
 from mibes.core.errors import MibesError
 from mibes.core.files import folder_lock
@@ -34,6 +35,9 @@ class Question(BaseModel):
     deadline_s: float  # on this machine's monotonic clock
     wants_alarms: bool = False
     action: Action | None = None
+    rereads_residents: bool = False
+    forget: int | None = None  # a resident who is being erased
+    flush: bool = False  # write the routine records that wait in memory
 
 
 class Answer(BaseModel):
@@ -67,9 +71,9 @@ def socket_address(site: Site) -> Iterator[str]:
         os.close(folder)
 
 
-def ask_bridge(site: Site, *, wants_alarms: bool = False, action: Action | None = None) -> Answer | None:
-    """None if no bridge is listening."""
-    question = Question(deadline_s=time.monotonic() + ANSWER_S - 1, wants_alarms=wants_alarms, action=action)
+def ask_bridge(site: Site, **wishes: Any) -> Answer | None:
+    """`wishes` are fields of a `Question`. None if no bridge is listening."""
+    question = Question(deadline_s=time.monotonic() + ANSWER_S - 1, **wishes)
     try:
         with socket.socket(socket.AF_UNIX) as connection, socket_address(site) as address:
             connection.settimeout(ANSWER_S)
@@ -123,6 +127,17 @@ def act_on_alarm(site: Site, action: Action) -> bool:
     return answer.is_saved
 
 
+def tell_of_residents(site: Site, *, forget: int | None = None) -> None:
+    """Once this returns, a running bridge goes by the register as it is now."""
+    answer = ask_bridge(site, rereads_residents=True, forget=forget)
+    if answer and (answer.is_stalled or answer.refusal):
+        raise MibesError(
+            f"The change is saved, but the bridge has not taken it up. {answer.refusal or STALLED}"
+        )
+    if answer and not answer.is_saved:
+        raise MibesError("The bridge's disk is too slow just now. Try again.")
+
+
 def _act_without_bridge(site: Site, action: Action) -> None:
     # The engine loads the tasks' features, which merely listing alarms does not need.
     from gateway_bridge.delivery.label_import import import_labels
@@ -131,7 +146,7 @@ def _act_without_bridge(site: Site, action: Action) -> None:
 
     now = Now.read()
     recalled = recall(site)
-    engine = Engine(site, recalled, now)
+    engine = Engine(site, recalled, RegisterFile(site).read(), now)
     stored = stored_alarm(site, action.alarm) if isinstance(action, Request) else None
     engine.answering.act(action, now, stored)
     changes, memories = engine.take_changes()

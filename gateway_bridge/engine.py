@@ -1,5 +1,6 @@
 """The ward as the bridge knows it: sightings and people's actions in, changes to alarms out. It does no I/O."""
 
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -10,9 +11,11 @@ from gateway_bridge.alarms.journal import Memories
 from gateway_bridge.alarms.lifecycle import OpenAlarms
 from gateway_bridge.alarms.model_alarms import Advisories
 from gateway_bridge.alarms.outages import first_free_id
+from gateway_bridge.alarms.pendant_tests import PendantTests
 from gateway_bridge.alarms.presses import Presses
 from gateway_bridge.alarms.recall import Recalled
-from gateway_bridge.alarms.records import NOTICE, Change
+from gateway_bridge.alarms.records import NOTICE, TESTED, Alarm, Change
+from gateway_bridge.alarms.wearers import Wearers
 from gateway_bridge.intake.offsets import Offsets
 from gateway_bridge.intake.shedding import MAX_PROTECTED
 from gateway_bridge.intake.sightings import UNCONFIRMED, Batch, Origin, Sighting
@@ -20,32 +23,45 @@ from gateway_bridge.location.doors import Crossing, Doorways
 from gateway_bridge.location.rooms import Locator
 from gateway_bridge.location.scoring import DoorAnswers, RoomAnswers
 from gateway_bridge.now import Now
+from gateway_bridge.people.register import Register
+from mibes.core.errors import MibesError
 from mibes.core.records import Window
 from mibes.core.registry import task_names
 from mibes.learning.released_model import Model
 from mibes.site import Site
 
 RECENT_S = 3.0
+LEAVING_MS = 30 * 60_000  # how long after being marked as away a resident may go out with no alarm
 
 
 class Engine:
-    def __init__(self, site: Site, recalled: Recalled, now: Now) -> None:
+    def __init__(self, site: Site, recalled: Recalled, register: Register, now: Now) -> None:
         memory = recalled.memory
         self.site = site
         self.alarms = OpenAlarms(site.file.alarms, first_free_id(recalled, now))
         by_closing = sorted(recalled.alarms.values(), key=lambda alarm: (alarm.closed_ms or 0, alarm.id))
-        self.alarms.restore(by_closing, now)
+        self.wearers = Wearers(register)
+        self.floors = site.file.floors_by_zone
+        self.alarms.restore(map(self._with_resident, by_closing), now)
         self.locator = Locator(site)
         self.doorways = Doorways(site, memory["sides"])
-        self.health = Health(site, self.alarms, memory["devices"], now)
+        self.health = Health(site, self.alarms, self.wearers, memory["devices"], now)
         self.damage = DamageNotices(self.alarms, memory["damage"])
-        self.advisories = Advisories(site, self.alarms, self.locator, memory["advisories"])
-        self.answering = Answering(site, self.alarms, self.locator, self.health, self.advisories)
+        self.advisories = Advisories(site, self.alarms, self.locator, self.wearers, memory["advisories"])
+        self.answering = Answering(
+            site, self.alarms, self.locator, self.health, self.advisories, self.wearers
+        )
+        self.tests = PendantTests(memory["tested"], memory["unconfirmed"])
         self._offsets = Offsets(site.file)
         self._notices: dict[str, str | None] = {}  # by task
         self._presses = Presses(
             {int(tag): saved for tag, saved in memory["presses"].items()}, now.monotonic_s
         )
+        faults = [alarm for alarm in self.alarms.by_key.values() if alarm.kind == "fault"]
+        outdated = {
+            fault.tag for fault in faults if fault.tag is not None and not self._is_current(fault, fault.tag)
+        }
+        self.health.follow_register(outdated, now)
         if recalled.loss:
             text = f"The alarm log {recalled.loss}. If nobody moved its files, replace the disk."
             self.alarms.fault(f"damaged:log:{now.utc_ms}", text, now)
@@ -80,7 +96,30 @@ class Engine:
         self._model_notice("door", answers.model, now)
         return crossings
 
+    def use_register(self, register: Register, now: Now) -> None:
+        before = self.wearers.register.by_tag
+        self.wearers.register = register
+        tags = before.keys() | register.by_tag.keys()
+        self.health.follow_register({tag for tag in tags if before.get(tag) != register.by_tag.get(tag)}, now)
+
+    def start_test(self, tag: int, by: str, now: Now) -> None:
+        if any(alarm.tag == tag for alarm in self.alarms.emergencies()):
+            raise MibesError(f"{self.wearers.label(tag)} has a call open. Answer that first.")
+        self.tests.start(tag, by, now)
+
+    def confirm_test(self, tag: int, by: str, now: Now) -> None:
+        self.tests.confirm(tag, by, now)
+        fields = self.wearers.fields(tag) | self.locator.place_of(tag)._asdict()
+        text = f"{self.wearers.label(tag)} had their pendant tested."
+        self.alarms.record(TESTED, "button", text, by, "", now, outcome="test", **fields)
+
+    def floor_of(self, alarm: Alarm) -> str | None:
+        return self.floors.get(alarm.zone or "")
+
     def tick(self, now: Now) -> None:
+        for tag, pressed_ms in self.tests.take_calls(now).items():
+            age_s = max(now.utc_ms - pressed_ms, 0) / 1000
+            self._call(tag, age_s, now, remark="Nobody confirmed that this press was a test.")
         self.health.tick(now)
         self.alarms.tick(now)
 
@@ -92,7 +131,7 @@ class Engine:
 
     def tags_to_protect(self) -> frozenset[int]:
         """Those that must be followed even in a flood: first the calling, then the at-risk, then the listed."""
-        listed = self.site.file.tags
+        listed = self.wearers.register.by_tag
         calling = [alarm.tag for alarm in reversed(self.alarms.emergencies()) if alarm.tag is not None]
         at_risk = [tag for tag in listed if listed[tag].at_risk]
         return frozenset(islice(dict.fromkeys([*calling, *at_risk, *listed]), MAX_PROTECTED))
@@ -104,6 +143,8 @@ class Engine:
             "damage": self.damage.changes,
             "advisories": self.advisories.take_changes(),
             "sides": self.doorways.take_changes(),
+            "tested": self.tests.passed_changes,
+            "unconfirmed": self.tests.unconfirmed_changes,
         }
         memories = {
             (subject, str(key)): value
@@ -114,7 +155,20 @@ class Engine:
         self.alarms.changes = []
         self.health.changes = {}
         self.damage.changes = {}
+        self.tests.passed_changes = {}
+        self.tests.unconfirmed_changes = {}
         return changes, memories
+
+    def _with_resident(self, alarm: Alarm) -> Alarm:
+        """An alarm from before there was a register has only a name."""
+        if alarm.tag is None or alarm.resident is not None or self.wearers.label(alarm.tag) not in alarm.text:
+            return alarm
+        return replace(alarm, resident=self.wearers.id_of(alarm.tag))
+
+    def _is_current(self, alarm: Alarm, tag: int) -> bool:
+        return alarm.resident == self.wearers.id_of(tag) and (
+            alarm.kind != "fault" or self.wearers.is_expected(tag)
+        )
 
     def _with_dead_anchors(self, window: Window) -> Window:
         heard = {reading.anchor for reading in window.readings}
@@ -163,14 +217,17 @@ class Engine:
 
     def _not_reset(self, tag: int, now: Now) -> None:
         key = f"not-reset:{tag}"
-        if key in self.alarms.by_key:
+        is_under_another_key = any(
+            alarm.tag == tag for alarm in self.alarms.emergencies() if alarm.kind == "button"
+        )
+        if key in self.alarms.by_key or is_under_another_key or self.tests.excuses(tag, now):
             return
         text = (
-            f"{self.site.tag_name(tag)} is still calling, though the call was closed. If nobody has been, "
+            f"{self.wearers.label(tag)} is still calling, though the call was closed. If nobody has been, "
             "reopen it. Otherwise reset the tag: press its button five times, quickly."
         )
         closed = self.alarms.last_closed(f"button:{tag}")
-        self.alarms.fault(key, text, now, tag=tag, reopens=closed and closed.id)
+        self.alarms.fault(key, text, now, **self.wearers.fields(tag), reopens=closed and closed.id)
 
     def _press(self, sighting: Sighting, age_s: float, now: Now) -> None:
         window = sighting.window
@@ -178,41 +235,53 @@ class Engine:
         self.alarms.fault(f"not-reset:{tag}", None, now)
         # A seven-column row is a gateway's verdict on this very press.
         trust_row = sighting.origin is Origin.PAPER and window.rssi_dbm is not None
-        place = self.locator.at_press(window, now.monotonic_s, trust_row=trust_row)
-        if alarm := self.alarms.by_key.get(f"button:{tag}"):
+        self.locator.at_press(window, now.monotonic_s, trust_row=trust_row)
+        if not self.tests.takes(tag, age_s, now):
+            self._call(
+                tag, age_s, now, settled_ms=window.time_ms, unknown=not self.locator.knows(window.anchor)
+            )
+
+    def _call(self, tag: int, age_s: float, now: Now, *, unknown: bool = False, **fields: Any) -> None:
+        register = self.wearers.register
+        wearer = (
+            register.wearer_at(tag, now.utc_ms - round(1000 * age_s)) if age_s else register.by_tag.get(tag)
+        )
+        resident = wearer.id if wearer else None
+        if alarm := self.alarms.open_for(f"button:{tag}", resident, now):
             self.alarms.again(alarm, now, age_s=age_s)
             self._follow(tag, now)
             return
-        listed = self.site.file.tags
-        is_stranger = bool(listed) and tag not in listed
         self.alarms.raise_alarm(
             "button",
             f"button:{tag}",
-            f"{self.site.tag_name(tag)} called for help.",
+            f"{wearer.label(tag) if wearer else f'Tag {tag}'} called for help.",
             now,
             age_s=age_s,
             tag=tag,
-            unknown=is_stranger or not self.locator.knows(window.anchor),
-            settled_ms=window.time_ms,
-            **place._asdict(),
+            resident=resident,
+            unknown=unknown or (not wearer and register.is_stranger(tag)),
+            **self.locator.place_of(tag)._asdict(),
+            **fields,
         )
 
     def _cross(self, crossing: Crossing, now: Now) -> None:
         tag = crossing.tag
-        listed = self.site.file.tags.get(tag)
+        wearer = self.wearers.register.by_tag.get(tag)
         is_exit = self.site.file.doors[crossing.door].exit
-        if crossing.inside or not is_exit or not listed or not listed.at_risk:
+        if crossing.inside or not is_exit or not wearer or not wearer.at_risk:
             return
-        if alarm := self.alarms.by_key.get(f"door:{tag}"):
+        # Someone whose mark is older has come back, and nobody has said so.
+        if wearer.away_ms is not None and 0 <= now.utc_ms - wearer.away_ms < LEAVING_MS:
+            return
+        if alarm := self.alarms.open_for(f"door:{tag}", wearer.id, now):
             self.alarms.again(alarm, now)
             return
-        text = f"{self.site.tag_name(tag)} left by the exit {crossing.door}."
-        self.alarms.raise_alarm(
-            "door", f"door:{tag}", text, now, tag=tag, **self.locator.place_of(tag)._asdict()
-        )
+        text = f"{wearer.label(tag)} left by the exit {crossing.door}."
+        fields = self.wearers.fields(tag) | self.locator.place_of(tag)._asdict()
+        self.alarms.raise_alarm("door", f"door:{tag}", text, now, **fields)
 
     def _follow(self, tag: int, now: Now) -> None:
         for kind in ("button", *task_names()):
-            if alarm := self.alarms.by_key.get(f"{kind}:{tag}"):
-                followed = self.locator.tags[tag]
+            alarm = self.alarms.by_key.get(f"{kind}:{tag}")
+            if alarm and self._is_current(alarm, tag) and (followed := self.locator.tags.get(tag)):
                 self.alarms.move(alarm, followed.place, followed.time_ms, now)

@@ -31,7 +31,10 @@ from gateway_bridge.location.scoring import DoorAnswers, DoorScorer, RoomAnswers
 from gateway_bridge.now import Now
 from gateway_bridge.outputs.live_feed import BEAT_S, Feed
 from gateway_bridge.outputs.mqtt import Announcer
+from gateway_bridge.people.register_file import RegisterFile
+from gateway_bridge.people.whereabouts import Whereabouts
 from mibes.core.pacing import Every
+from mibes.core.records import Window
 from mibes.site import Site
 from mibes.wire.ports import SerialPort
 from mibes.wire.signatures import MARK
@@ -65,10 +68,13 @@ class Bridge:
         self.stop = stop
         self.jobs = Jobs()
         self.intake = Intake(site.file, radio_key)
-        self.engine = Engine(site, recalled, now)
+        self.register_file = RegisterFile(site)
+        self.engine = Engine(site, recalled, self.register_file.read(), now)
+        self.whereabouts = Whereabouts(site)
         self.feed = Feed()
         self.announcer: Announcer | None = None
         self.on_tick: list[Job] = []
+        self.on_windows: list[Callable[[list[Window]], None]] = []
 
         self.udp = UdpPort((str(settings.udp_host), settings.udp_port))
         self.serial = SerialPort(serial_path, settings.baud, self._on_serial, stop) if serial_path else None
@@ -125,6 +131,16 @@ class Bridge:
             alarm = self.call(partial(answering.act, action, stored=stored))
         return Outcome(alarm, saved=self.journal.wait_until_saved(self.journal.ticket, SAVE_WAIT_S))
 
+    def forget(self, resident: int) -> bool:
+        """Drop what memory holds of someone who is being erased. Returns whether all else is on disk by now."""
+
+        def drop(_: Now) -> None:
+            self.engine.alarms.forget_closed(resident)
+            self.whereabouts.forget(resident)
+
+        self.call(drop)
+        return self.journal.wait_until_saved(self.journal.ticket, SAVE_WAIT_S)
+
     def _on_serial(self, chunk: bytes) -> None:
         arrived = Now.read()
         if MARK.encode() not in chunk and self._is_behind(arrived):
@@ -177,6 +193,8 @@ class Bridge:
             self.spool.add_windows(windows, now.monotonic_s)
             for queue in self.scoring:
                 queue.add(windows, now.monotonic_s)
+            for listener in self.on_windows:
+                listener(windows)
 
     def confirm_once_saved(self, receipts: Sequence[Callable[[], object]], now: Now) -> None:
         """Show what has changed now, and send the receipts once all of it is on disk."""
@@ -243,6 +261,7 @@ class Bridge:
         if self.udp.socket is None and not self.stop.is_set():
             self.udp.try_to_open()
         self.feed.beat(now)
+        self.whereabouts.note(self.engine.wearers.register, self.engine.locator.tags, now)
         if self.announcer:
             self.announcer.beat(now)
         if self._signs_of_life.due():

@@ -18,6 +18,7 @@ from gateway_bridge.console.services import Services
 from gateway_bridge.console.sessions import Sessions
 from gateway_bridge.delivery.senders import Couriers
 from gateway_bridge.delivery.worn_data import WornRelay
+from gateway_bridge.live_settings import LiveSettings
 from gateway_bridge.loop import Bridge
 from gateway_bridge.messages import Messages
 from gateway_bridge.outputs.mqtt import Announcer
@@ -31,7 +32,6 @@ from mibes.core.files import folder_lock
 from mibes.core.logs import BackgroundLog
 from mibes.core.pacing import Every
 from mibes.learning.live import live_tasks
-from mibes.messaging.notify import addresses
 
 log = logging.getLogger(__name__)
 
@@ -63,20 +63,23 @@ class _Running:
         pinger = None
         if heartbeat_url:
             pinger = HeartbeatPinger(heartbeat_url.get_secret_value(), lambda: bridge.feed.is_fresh)
+        logins = Logins(site)
+        paging = Paging(bridge.engine, bridge.jobs.submit)
         self._bridge = bridge
         self._parts = Parts(
             startup=startup,
             log=handler,
-            logins=Logins(site),
+            logins=logins,
             messages=Messages(bridge),
             couriers=Couriers(site),
-            addresses=addresses(site.file.alarms.notify, "notify"),
+            paging=paging,
+            settings=LiveSettings(bridge, startup, logins, paging),
             pinger=pinger,
         )
         self._parts.logins.look_for_trouble()
         self._self_check = SelfCheck(bridge, self._parts)
         self._sessions = Sessions(site, self._parts.logins)
-        bridge.on_tick.append(self._self_check.tick)
+        bridge.on_tick += [self._self_check.tick, paging.tick]
 
         self._inputs = self._input_workers()
         self._writers = self._writing_workers()
@@ -117,15 +120,22 @@ class _Running:
         bridge, parts = self._bridge, self._parts
         site = bridge.site
         worker = partial(Worker, stopping=bridge.stop)
-        services = Services(bridge, parts.messages, self._self_check, self._sessions)
+        services = Services(
+            bridge, parts.messages, self._self_check, self._sessions, parts.settings, parts.paging
+        )
+        bridge.on_tick.append(services.survey.tick)
+        bridge.on_windows.append(services.survey.hear)
         console = ConsolePort(services, parts.startup.console_tls)
         parts.ports = {"udp": bridge.udp, "console": console}
         parts.connections.append(parts.messages.bulk)
         workers = [
             worker("serves the console", console.serve, stuck_after_s=QUICK_S),
             worker(
-                "answers commands", partial(serve_commands, bridge, self._self_check), stuck_after_s=SLOW_S
+                "answers commands",
+                partial(serve_commands, bridge, self._self_check, parts.settings),
+                stuck_after_s=SLOW_S,
             ),
+            worker("indexes past calls", partial(chores.index_calls, services.calls), stuck_after_s=None),
             worker("takes in models", parts.messages.bulk.run, stuck_after_s=SLOW_S),
             worker(
                 "watches files",
@@ -161,6 +171,7 @@ class _Running:
             Worker("writes the alarm log", bridge.journal.run, stuck_after_s=SLOW_S),
             Worker("saves settings", save_copies, stuck_after_s=SLOW_S),
             Worker("exchanges messages", urgent.run, stuck_after_s=QUICK_S),
+            Worker("records whereabouts", bridge.whereabouts.run, stuck_after_s=STORES_S),
             Worker("writes the spool", bridge.spool.run, stuck_after_s=STORES_S),
             Worker("delivers records", parts.couriers.run, stuck_after_s=STORES_S),
         ]
@@ -169,9 +180,4 @@ class _Running:
         """These talk to other people's servers, so a stop never waits for them."""
         bridge, parts = self._bridge, self._parts
         worker = partial(Worker, stopping=bridge.stop, stuck_after_s=SLOW_S)
-        paging = Paging(bridge.site, parts.addresses, bridge.engine.alarms, bridge.jobs.submit)
-        bridge.on_tick.append(lambda _: paging.tick())
-        workers = [worker(f"pages {pager.address.name}", pager.run) for pager in paging.pagers]
-        if parts.pinger:
-            workers.append(worker("calls the heartbeat address", parts.pinger.run))
-        return workers
+        return [worker("calls the heartbeat address", parts.pinger.run)] if parts.pinger else []

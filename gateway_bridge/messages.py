@@ -5,6 +5,7 @@ long lists come on the other, so that neither their size nor their storing can h
 """
 
 import logging
+import math
 import time
 from collections import Counter
 from functools import partial
@@ -16,18 +17,20 @@ from gateway_bridge.alarms.device_faults import Device
 from gateway_bridge.connection import Connection
 from gateway_bridge.loop import Bridge
 from gateway_bridge.now import Now
+from gateway_bridge.outputs.home_assistant import config_topic
 from gateway_bridge.outputs.mqtt import last_will, own_topics
+from gateway_bridge.people.export_parts import save_part
 from mibes.core.errors import explain
 from mibes.learning.live import live_tasks
 from mibes.learning.model_sync import save_published
 from mibes.messaging.link import Message
-from mibes.messaging.payloads import Advisory, NodeHealth, Watching
+from mibes.messaging.payloads import Advisory, NodeHealth, ServerStatus, Watching
 
 log = logging.getLogger(__name__)
 Body = TypeVar("Body", bound=BaseModel)
 
 URGENT_TOPICS = ("nodes/+/health", "nodes/+/anchor", "nodes/+/advisory", "nodes/+/watching")
-BULK_TOPICS = ("models/+", "runs/+", "simulator/tags")
+BULK_TOPICS = ("models/+", "runs/+", "simulator/tags", "server/status", "nodes/+/export")
 
 
 class Messages:
@@ -39,11 +42,13 @@ class Messages:
         self.urgent = Connection(site, urgent_topics, self._take_urgent, will=last_will(site))
         self.boards = {live.board.subject: live.board for live in live_tasks(site).values() if live.board}
         bulk_topics = [*BULK_TOPICS, *(f"nodes/+/{subject}" for subject in self.boards)]
-        self.bulk = Connection(site, [site.topics.of(topic) for topic in bulk_topics], self._take_bulk)
+        sensors = [config_topic(site, "+", "+")] if site.file.broker else []
+        self.bulk = Connection(site, [*map(site.topics.of, bulk_topics), *sensors], self._take_bulk)
         self.refused: Counter[str] = Counter()  # by the name of what each should have been
         # The latest of each, with when it came
         self.lists: dict[tuple[str, str], tuple[float, BaseModel]] = {}  # by the board's subject and the node
         self.simulated_tags: tuple[float, list[int]] = 0.0, []
+        self.server: tuple[float, ServerStatus] = -math.inf, ServerStatus()
 
         self._bridge = bridge
         self._site = site
@@ -74,7 +79,16 @@ class Messages:
             self._submit(partial(self._take_watching, node, watching))
 
     def _take_bulk(self, message: Message) -> None:
+        if message.topic.startswith("homeassistant/"):
+            if self._bridge.announcer and message.from_store:
+                self._submit(partial(self._bridge.announcer.found_retained, message.topic))
+            return
         match self._site.topics.parts(message.topic):
+            case ["nodes", node, "export"] if node in self._nodes:
+                save_part(self._site, node, message.payload)
+            case ["server", "status"]:
+                if status := self._parsed(ServerStatus, message.payload, "the server"):
+                    self.server = time.monotonic(), status
             case ["nodes", node, subject] if node in self._nodes:
                 if listed := self._parsed(self.boards[subject].message_type, message.payload, node):
                     self.lists[subject, node] = time.monotonic(), listed

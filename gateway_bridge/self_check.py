@@ -10,20 +10,21 @@ from gateway_bridge.console.logins import Logins
 from gateway_bridge.delivery.senders import Couriers
 from gateway_bridge.intake.serial_watch import HINT
 from gateway_bridge.intake.udp import UdpPort
+from gateway_bridge.live_settings import LiveSettings
 from gateway_bridge.loop import Bridge
 from gateway_bridge.messages import Messages
 from gateway_bridge.now import Now
+from gateway_bridge.outputs.notifications import Paging
 from gateway_bridge.outputs.signs_of_life import HeartbeatPinger
 from gateway_bridge.startup import Startup
 from gateway_bridge.supervision import Worker
 from mibes.core.logs import BackgroundLog
-from mibes.messaging.notify import Address
 from mibes.wire.ports import Port
 
 GRACE_S = 10.0  # for a port or the broker to come back
 SLOW_DISK_S = 4.0
 BLOCKED_LOG_S = 5.0
-OWN_KEYS = ("port:", "broker", "disk", "notify", "self:")
+OWN_KEYS = ("port:", "broker", "disk", "notify", "self:", "notice:restart")
 
 FLOOD = "The bridge is hearing more than it can follow, so it is shedding routine reports. Calls still come first."
 # For each reason to drop something that matters: the fault's key, and its words.
@@ -70,7 +71,8 @@ class Parts:
     logins: Logins
     messages: Messages
     couriers: Couriers
-    addresses: list[Address]
+    paging: Paging
+    settings: LiveSettings
     pinger: HeartbeatPinger | None
     ports: dict[str, Port | UdpPort] = field(default_factory=dict)  # by kind
     connections: list[Connection] = field(default_factory=list)
@@ -164,7 +166,12 @@ class SelfCheck:
     def _storage(self, now: Now) -> Faults:
         bridge = self._bridge
         couriers = self._parts.couriers
-        if trouble := bridge.journal.trouble or bridge.spool.trouble or couriers.trouble:
+        if (
+            trouble := bridge.journal.trouble
+            or bridge.spool.trouble
+            or couriers.trouble
+            or bridge.whereabouts.trouble
+        ):
             yield "disk", f"The bridge cannot write to its disk ({trouble}). Alarms still work."
         elif complaints := couriers.complaints:
             for node, complaint in complaints.items():
@@ -184,11 +191,13 @@ class SelfCheck:
             yield f"self:file:{name}", text
         if trouble := self._parts.logins.trouble:
             yield "self:logins", trouble
+        yield from self._parts.settings.faults()
 
     def _reach(self, now: Now) -> Faults:
-        failing = [address.name for address in self._parts.addresses if address.is_failing]
-        for name in failing:
-            yield f"notify:{name}", f"Escalations are not reaching {name}."
+        for pager, _, duty in self._parts.paging.recipients.values():
+            if pager.address.is_failing:
+                name = pager.address.name
+                yield f"notify:{name}", f"{'Pages' if duty else 'Escalations'} are not reaching {name}."
         if self._parts.pinger and self._parts.pinger.is_failing:
             yield (
                 "self:heartbeat",
@@ -196,7 +205,10 @@ class SelfCheck:
             )
 
     def _threads(self, now: Now) -> Faults:
-        for worker in self._parts.workers:
+        for worker in [
+            *self._parts.workers,
+            *(each.worker for each in self._parts.paging.recipients.values()),
+        ]:
             if trouble := worker.trouble(now.monotonic_s):
                 yield f"self:thread:{worker.purpose}", trouble
         if self._parts.log.blocked_for_s(now.monotonic_s) >= BLOCKED_LOG_S:

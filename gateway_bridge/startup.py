@@ -12,9 +12,11 @@ from typing import TypeVar
 
 from gateway_bridge.alarms.recall import has_run_before
 from mibes.core.errors import MibesError
+from mibes.core.files import stamp_of
 from mibes.messaging.notify import check_addresses
 from mibes.site.folder import Site, read_radio_key
 from mibes.site.last_good import LastGood
+from mibes.site.schema import SiteFile
 
 T = TypeVar("T")
 
@@ -23,14 +25,22 @@ class Startup:
     def __init__(self, root: Path) -> None:
         self.files = LastGood(root)
         self._missing: dict[str, str] = {}  # by file name: the error, and what cannot be done without it
+        self.site_stamp = stamp_of(self.files.root / "site.toml")
         self.site = self.files.read(self.files.root / "site.toml", self._read_site)
+        self.file_as_read = self.site.file
         self._has_run_before = has_run_before(self.site)
         self.radio_key = self._radio_key()
         self.console_tls = self._console_tls()
         self._check_broker_certificate()
 
+    def read_again(self) -> SiteFile:
+        """After an edit. A good one also becomes the last good copy."""
+        path = self.files.root / "site.toml"
+        self._read_site(path)
+        return self.files.read(path, self._read_site).file
+
     def faults(self) -> dict[str, str]:
-        """By file name. They last until a start at which the file is good."""
+        """By file name. Except for the site file's, they last until a start at which the file is good."""
         on_copies = {
             name: f"The bridge is running on its last good {name}. Mend the file, and restart the bridge. {error}"
             for name, error in list(self.files.errors.items())

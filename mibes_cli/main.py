@@ -21,16 +21,31 @@ from mibes_cli.commands import (
     learning,
     logins,
     models,
+    people,
     privacy,
     records,
     roles,
     simulation,
+    upkeep,
 )
 
 GC_ALLOCATIONS = 20_000  # between sweeps
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in (learning, roles, alarms, logins, models, simulation, records, devices, deployment, privacy):
+for group in (
+    learning,
+    roles,
+    alarms,
+    people,
+    upkeep,
+    logins,
+    models,
+    simulation,
+    records,
+    devices,
+    deployment,
+    privacy,
+):
     app.add_typer(group.app)
 
 

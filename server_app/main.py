@@ -15,6 +15,7 @@ from mibes.core.errors import MibesError
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
 from mibes.learning.released_model import Model
+from mibes.learning.releases import Releases
 from mibes.site import Site, load_site
 from mibes.training.export import weights_in
 from server_app.checkpoints import (
@@ -26,7 +27,6 @@ from server_app.checkpoints import (
 )
 from server_app.masking import at_site
 from server_app.release_check import ReleaseCheck
-from server_app.releases import Releases
 from server_app.rounds import State, federate
 from strategies.server_step import Vector
 

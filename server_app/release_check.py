@@ -10,8 +10,8 @@ from mibes.learning.lookup import get_task
 from mibes.learning.plan import Plan
 from mibes.learning.private_scoring import nodes_scoring
 from mibes.learning.released_model import Model
+from mibes.learning.releases import Releases
 from mibes.learning.run_record import Attendance, Run
-from server_app.releases import Releases
 
 # Training again on the same records makes the same model, so a new one must differ from it by a clear gain.
 GAIN_OVER_ROLLED_BACK = 0.01

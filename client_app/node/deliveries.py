@@ -3,7 +3,9 @@
 import logging
 import threading
 import time
+import zlib
 from importlib.metadata import version
+from itertools import chain
 
 from pydantic import ValidationError
 
@@ -14,8 +16,9 @@ from mibes.core.salvage import suggests_damage
 from mibes.learning.model_sync import save_published
 from mibes.messaging.connect import open_link
 from mibes.messaging.link import Link, Message
-from mibes.messaging.payloads import MAX_SET_ASIDE, Delivery, NodeHealth
+from mibes.messaging.payloads import MAX_SET_ASIDE, Delivery, ExportPart, ExportRequest, NodeHealth
 from mibes.site import Site
+from mibes.zone_store.personal import exported
 from mibes.zone_store.store import ZoneStore, repair_store
 
 log = logging.getLogger(__name__)
@@ -33,6 +36,7 @@ class NodeIntake:
         self._node = node
         self._trouble = ""
         self._writing_since_s: float | None = None
+        self._last_export = ""
 
     def send_heartbeats(self, stop: threading.Event) -> None:
         with open_link(self._site, []) as link:
@@ -100,5 +104,16 @@ class NodeIntake:
             log.warning("Refused a message that is not a delivery.")
         else:
             self._trouble = ""
+            if delivery.export and delivery.id != self._last_export:
+                self._send_export(delivery.export, store, link)
+                self._last_export = delivery.id  # the bridge has repeated its request meanwhile
             link.publish(self._site.topics.from_node(self._node, "stored"), delivery.id.encode())
         self._writing_since_s = None
+
+    def _send_export(self, request: ExportRequest, store: ZoneStore, link: Link) -> None:
+        """If a part is lost, the bridge sees the gap in the numbers, and asks again."""
+        topic = self._site.topics.from_node(self._node, "export")
+        for number, tables in enumerate(chain(exported(store.connection, request.spans), [{}])):
+            part = ExportPart(id=request.id, number=number, is_last=not tables, tables=tables)
+            link.publish(topic, zlib.compress(part.model_dump_json().encode()))
+            self._writing_since_s = time.monotonic()

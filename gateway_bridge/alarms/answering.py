@@ -6,7 +6,8 @@ from gateway_bridge.alarms.actions import NEAR_MS, Action, MissedEvent, NotInMem
 from gateway_bridge.alarms.device_faults import Health
 from gateway_bridge.alarms.lifecycle import OpenAlarms
 from gateway_bridge.alarms.model_alarms import Advisories, verdict_of
-from gateway_bridge.alarms.records import Alarm, local_time
+from gateway_bridge.alarms.records import MISSED, TESTED, Alarm, local_time
+from gateway_bridge.alarms.wearers import Wearers
 from gateway_bridge.location.rooms import Locator
 from gateway_bridge.now import Now
 from mibes.core.errors import MibesError, Rejected
@@ -18,7 +19,13 @@ CONFIRMED_MS = 15_000  # how much of an alarm a confirmed room labels
 
 class Answering:
     def __init__(
-        self, site: Site, alarms: OpenAlarms, locator: Locator, health: Health, advisories: Advisories
+        self,
+        site: Site,
+        alarms: OpenAlarms,
+        locator: Locator,
+        health: Health,
+        advisories: Advisories,
+        wearers: Wearers,
     ) -> None:
         # For the bridge to take
         self.labels: list[Label] = []
@@ -28,6 +35,7 @@ class Answering:
         self._locator = locator
         self._health = health
         self._advisories = advisories
+        self._wearers = wearers
         self._last_entered_ms = 0
 
     def act(self, action: Action, now: Now, stored: Alarm | None = None) -> Alarm:
@@ -67,8 +75,12 @@ class Answering:
             raise MibesError(
                 "A fault cannot be reopened. It comes back by itself if its cause is still there."
             )
-        if alarm.key.startswith("missed:"):
+        if alarm.key.startswith((MISSED, TESTED)):
             raise MibesError(f"Alarm {alarm.id} is a record of something that raised no alarm.")
+        has_same_wearer = alarm.tag is None or alarm.resident == self._wearers.id_of(alarm.tag)
+        if not has_same_wearer:
+            own_key = f"{alarm.kind}:{alarm.tag}/{alarm.id}"
+            return self._alarms.reopen(replace(alarm, key=own_key), request.by, request.note, now)
         if later := self._alarms.by_key.get(alarm.key):
             raise Overtaken(
                 f"There is a newer call from the same person, alarm {later.id}, which is open.", alarm
@@ -101,14 +113,17 @@ class Answering:
             found_in = self._site.layout.room_named(room)
         except Rejected as error:
             raise MibesError(str(error)) from None
-        labelled_ms = alarm.labelled_ms or self._time_to_label(alarm)
+        labelled_ms = alarm.labelled_ms or self._time_to_label(alarm, found_in)
         return replace(alarm, found_in=found_in, labelled_ms=labelled_ms), f"Found in {found_in}."
 
-    def _time_to_label(self, alarm: Alarm) -> tuple[int, int] | None:
-        if alarm.tag is None or alarm.settled_ms is None:
+    def _time_to_label(self, alarm: Alarm, found_in: str) -> tuple[int, int] | None:
+        """Where someone was found says where they called from only if they had stayed there."""
+        if alarm.tag is None or alarm.settled_ms is None or alarm.kind == "door":
+            return None
+        if alarm.left_ms is not None and found_in != alarm.sent_to:
             return None
         start_ms = alarm.settled_ms - WINDOW_MS
-        end_ms = start_ms + CONFIRMED_MS
+        end_ms = min(start_ms + CONFIRMED_MS, (alarm.left_ms or 2**62) - WINDOW_MS)
         if followed := self._locator.tags.get(alarm.tag):
             end_ms = min(end_ms, followed.time_ms)
         return start_ms, max(end_ms, start_ms + WINDOW_MS)
@@ -125,9 +140,13 @@ class Answering:
             raise MibesError(f"That {task} has already been recorded.")
         advisories.remember(key, time_ms)
 
-        text = f"{self._site.tag_name(tag)} had a {task} that was missed: {missed.words}."
+        wearer = self._wearers.register.wearer_at(tag, time_ms)
+        text = (
+            f"{wearer.label(tag) if wearer else f'Tag {tag}'} had a {task} that was missed: {missed.words}."
+        )
         causes = ((event.node, event.time_ms),) if event else ()
-        alarm = self._alarms.record(task, text, missed.by, missed.note, now, tag=tag, causes=causes)
+        about = {"tag": tag, "resident": wearer and wearer.id, "causes": causes, "outcome": "real"}
+        alarm = self._alarms.record(MISSED, task, text, missed.by, missed.note, now, **about)
         self._teach(replace(alarm, outcome=None), alarm, now)
         return alarm
 

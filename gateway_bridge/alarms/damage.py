@@ -13,6 +13,9 @@ MEANINGS = {
     "alarms-spare.db": f"The spare copy of the alarm log was damaged. {LOG_ADVICE}",
     "bridge.db": "The bridge's spool was damaged, and has been rebuilt. Some records or labels may be lost.",
     "delivery": "A batch of records in the bridge's spool was damaged, and has been left out.",
+    "ward.db": "The record of where residents have been was damaged, and has been rebuilt. Some may be lost.",
+    "residents.json": "The list of residents was damaged. Check on the Ward page that nobody is missing.",
+    "residents-spare.json": "The spare list of residents was damaged, and has been written again.",
     "post.db": "The file of messages between this machine's roles was damaged, and has been replaced.",
     "sessions.json": "The list of who is signed in was damaged, so everyone must sign in again.",
 }

@@ -5,11 +5,12 @@ paper's devices send none, so their health is unknown.
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from gateway_bridge.alarms.lifecycle import OpenAlarms
+from gateway_bridge.alarms.wearers import Wearers
 from gateway_bridge.intake.sightings import (
     LOW_BATTERY,
     STUCK,
@@ -62,20 +63,19 @@ class _Watch:
 
 
 class Health:
-    def __init__(self, site: Site, alarms: OpenAlarms, watched: Iterable[str], now: Now) -> None:
+    def __init__(
+        self, site: Site, alarms: OpenAlarms, wearers: Wearers, watched: Iterable[str], now: Now
+    ) -> None:
         self.changes: dict[str, bool | None] = {}  # devices to remember, or with None to forget
         self.dead_anchors: tuple[str, ...] = ()
         self._site = site
         self._alarms = alarms
-        self._limits = site.file.alarms
-        self._listed = [
-            *(Device("anchor", name) for name, anchor in site.file.anchors.items() if not anchor.unsigned),
-            *(Device("tag", str(tag)) for tag in site.file.tags),
-        ]
+        self._wearers = wearers
+        self._listed: list[Device] = []
         self._nodes = [Device("node", node) for node in site.layout.nodes]
         # With neither a broker nor live scoring, a site works without its nodes.
         self._needed_nodes = self._nodes if site.file.broker or site.watched else []
-        self._expected = {*self._listed, *self._nodes}
+        self._expected: set[Device] = set()
         # For each kind of device that a resident wears, the words for its silence
         self._worn = {"tag": "cannot be heard"}
         self._worn |= {live.device: live.silence for live in live_tasks(site).values() if live.is_worn}
@@ -83,10 +83,26 @@ class Health:
         self._strangers: Counter[DeviceKind] = Counter()  # how many are watched that the site does not list
         self._last_sign_s: dict[str, float] = {}  # by the key of a passing fault
         self._gateway_counts: GatewayBeat | None = None
+        self.follow_register(set(), now)
         for text in watched:
             self._watch(Device._make(text.split(":", 1)), now)
         for node in self._needed_nodes:
             self._watch(node, now)
+
+    def follow_register(self, changed_tags: Collection[int], now: Now) -> None:
+        """A tag that changes hands loses its faults. If a cause remains, its fault returns with the right name."""
+        anchors = [
+            Device("anchor", name) for name, anchor in self._site.file.anchors.items() if not anchor.unsigned
+        ]
+        self._listed = [*anchors, *(Device("tag", str(tag)) for tag in self._wearers.register.by_tag)]
+        self._expected = {*self._listed, *self._nodes}
+        self._strangers = Counter(device.kind for device in self._watches if device not in self._expected)
+        for device, watch in self._watches.items():
+            if device.kind in self._worn and int(device.name) in changed_tags:
+                watch.since_s = now.monotonic_s
+        for alarm in list(self._alarms.by_key.values()):
+            if alarm.kind == "fault" and alarm.tag in changed_tags:
+                self._alarms.fault(alarm.key, None, now)
 
     def heard(self, device: Device, now: Now) -> _Watch:
         watch = self._watch(device, now)
@@ -101,8 +117,9 @@ class Health:
         """`flaw` says why its data is of no use."""
         self.heard(device, now)
         tag = int(device.name)
-        text = flaw and f"The {device.kind} of {self._site.tag_name(tag)} {flaw}."
-        self._alarms.fault(device.fault_key("flawed"), text, now, tag=tag)
+        text = flaw and f"The {device.kind} of {self._wearers.label(tag)} {flaw}."
+        if self._wearers.is_expected(tag):
+            self._alarms.fault(device.fault_key("flawed"), text, now, **self._wearers.fields(tag))
 
     def on_beat(self, beat: AnchorBeat | GatewayBeat, now: Now) -> None:
         if isinstance(beat, GatewayBeat):
@@ -151,8 +168,13 @@ class Health:
         is_shedding = f"{PASSING}shedding" in self._alarms.by_key
         for device, watch in self._watches.items():
             is_worn = device.kind in self._worn
-            limit_s = self._limits.tag_missing_after_s if is_worn else self._limits.silent_after_s
-            if device.kind == "tag" and (is_blind or (is_shedding and device not in self._expected)):
+            limit_s = (
+                self._alarms.settings.tag_missing_after_s if is_worn else self._alarms.settings.silent_after_s
+            )
+            is_unhearable = device.kind == "tag" and (
+                is_blind or (is_shedding and device not in self._expected)
+            )
+            if is_unhearable or (is_worn and not self._wearers.is_expected(int(device.name))):
                 watch.since_s = now.monotonic_s
             elif now.monotonic_s - watch.since_s >= limit_s:
                 self._set_fault(device, "silent", True, now)
@@ -170,9 +192,26 @@ class Health:
         return [int(device.name) for device in self._watches if device.kind in self._worn.keys() - {"tag"}]
 
     def view(self, now: Now) -> list[dict[str, Any]]:
+        return [self._view_of(device, now) for device in self._devices()]
+
+    def equipment_view(self, now: Now) -> list[dict[str, Any]]:
+        """Without what residents wear."""
+        return [self._view_of(device, now) for device in self._devices() if device.kind not in self._worn]
+
+    def worn_problems(self, tag: int) -> list[str]:
+        """The causes of its faults. One of a wearable is just the wearable's kind."""
+        own = Device("tag", str(tag))
+        problems: list[str] = [cause for cause in CAUSES if self.has_fault(own, cause)]
+        if f"{PASSING}twin:{own}" in self._alarms.by_key:
+            problems.append("twin")
+        for kind in self._worn.keys() - {"tag"}:
+            if any(self.has_fault(Device(kind, own.name), cause) for cause in CAUSES):
+                problems.append(kind)
+        return problems
+
+    def _devices(self) -> Iterable[Device]:
         anchors = [Device("anchor", name) for name in self._site.file.anchors]
-        devices = dict.fromkeys([GATEWAY, *anchors, *self._nodes, *self._listed, *self._watches])
-        return [self._view_of(device, now) for device in devices]
+        return dict.fromkeys([GATEWAY, *anchors, *self._nodes, *self._listed, *self._watches])
 
     def _view_of(self, device: Device, now: Now) -> dict[str, Any]:
         heard_s = self._watches[device].heard_s if device in self._watches else None
@@ -206,7 +245,7 @@ class Health:
                 self._set_fault(device, "deaf", False, now)
             watch.adverts = beat.adverts
             watch.adverts_s = now.monotonic_s
-        elif now.monotonic_s - watch.adverts_s >= self._limits.silent_after_s:
+        elif now.monotonic_s - watch.adverts_s >= self._alarms.settings.silent_after_s:
             self._set_fault(device, "deaf", True, now)
         if beat.twin:
             self.passing(f"twin:{device}", f"Two anchors are both named {device.name}.", now)
@@ -241,7 +280,10 @@ class Health:
         elif device.kind in self._worn:
             tag = int(device.name)
             words = self._worn[device.kind] if cause == "silent" else CAUSES[cause]
-            self._alarms.fault(key, f"{self._site.tag_name(tag)} {words}.", now, tag=tag)
+            if tag not in self._wearers.register.returned_tags:
+                self._alarms.fault(
+                    key, f"{self._wearers.label(tag)} {words}.", now, **self._wearers.fields(tag)
+                )
         else:
             name = "The gateway" if device == GATEWAY else f"{device.kind.capitalize()} {device.name}"
             anchor = self._site.file.anchors.get(device.name) if device.kind == "anchor" else None

@@ -6,7 +6,7 @@ either file is noticed, and costs nothing. `recall.py` reads the files, and this
 
 import json
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -15,7 +15,8 @@ from pydantic import ValidationError
 
 from gateway_bridge.alarms.records import ALARM_JSON, Alarm, Change
 from mibes.core.database import Database
-from mibes.core.salvage import Row, repair_if_damaged
+from mibes.core.errors import MibesError
+from mibes.core.salvage import Row, repair_if_damaged, rows_of
 from mibes.site import Site
 
 MIGRATIONS = (
@@ -116,6 +117,23 @@ class Journal:
                 database.executemany("DELETE FROM memory WHERE subject = ? AND key = ?", forgotten)
         self._writes += 1
         self.next_line = max(self.next_line, first_line + len(changes))
+
+    def rewrite(self, alarms: Iterable[Alarm], edit_detail: Callable[[Row], str]) -> None:
+        """Replace some alarms and edit the audit's details, so that what they said is in no byte of either file."""
+        alarm_rows = [_alarm_row(alarm) for alarm in alarms]
+        for file in self._files:
+            database = file.connection
+            edited = []
+            for row in rows_of(database, "SELECT * FROM audit WHERE detail != ''"):
+                if (detail := edit_detail(row)) != row["detail"]:
+                    *values, _ = (row | {"detail": detail}).values()
+                    edited.append(_sealed(*values))
+            with database:
+                database.executemany("REPLACE INTO alarms VALUES (?,?,?,?,?)", alarm_rows)
+                database.executemany("REPLACE INTO audit VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", edited)
+            database.execute("VACUUM")  # earlier states of rows linger in free pages
+            if not file.empty_log():
+                raise MibesError(f"{file.path}: is being read by another program. Close that, and try again.")
 
 
 def _catch_up(file: Database, other: Path) -> None:

@@ -10,7 +10,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gateway_bridge.alarms.records import BRIDGE, NOTICE, Alarm, Change, Kind, Outcome, State, local_time
+from gateway_bridge.alarms.records import (
+    BRIDGE,
+    NOTICE,
+    TESTED,
+    Alarm,
+    Change,
+    Kind,
+    Outcome,
+    State,
+    local_time,
+)
 from gateway_bridge.location.place import Place
 from gateway_bridge.now import Now
 from mibes.site.schema import AlarmsSection
@@ -59,7 +69,7 @@ class OpenAlarms:
         self.next_id = next_id
         self.changes: list[Change] = []  # for the bridge to take
         self.needs_redraw = True
-        self._settings = settings
+        self.settings = settings
         self._timers: dict[int, _Timers] = {}
 
     def restore(self, alarms: Iterable[Alarm], now: Now) -> None:
@@ -94,6 +104,17 @@ class OpenAlarms:
 
     # What the bridge does
 
+    def open_for(self, key: str, resident: int | None, now: Now) -> Alarm | None:
+        """One from whoever wore the tag before stays open as theirs, and frees the key for the new wearer."""
+        alarm = self.by_key.get(key)
+        if alarm is None or alarm.resident == resident:
+            return alarm
+        del self.by_key[key]
+        self.note(
+            replace(alarm, key=f"{key}/{alarm.id}"), "set apart", now, detail="Its tag has changed hands."
+        )
+        return None
+
     def raise_alarm(
         self, kind: Kind, key: str, text: str, now: Now, *, age_s: float = 0, **fields: Any
     ) -> None:
@@ -101,7 +122,12 @@ class OpenAlarms:
         raised_ms = now.utc_ms - round(1000 * age_s)
         alarm = Alarm(id=self._take_id(), kind=kind, key=key, text=text, raised_ms=raised_ms, **fields)
         self.note(alarm, "raised", now, detail=text)
-        log.warning("Alarm %d (%s) was raised%s", alarm.id, kind, f": {text}" if kind == "fault" else ".")
+        log.warning(
+            "Alarm %d (%s) was raised%s",
+            alarm.id,
+            kind,
+            f": {alarm.text_without_name}" if kind == "fault" else ".",
+        )
 
     def backdate(self, alarm: Alarm, age_s: float, now: Now) -> None:
         """A later report has shown that the press was made before the first one arrived."""
@@ -132,7 +158,9 @@ class OpenAlarms:
             self._keep(moved, now)  # only the runner-up has changed, which is not worth a line of the audit
             return
         if alarm.state != "acknowledged":
-            moved = replace(moved, settled_ms=time_ms)
+            moved = replace(moved, settled_ms=time_ms, sent_to=None, left_ms=None)
+        elif alarm.left_ms is None:
+            moved = replace(moved, sent_to=alarm.room, left_ms=time_ms)
         self.note(moved, "moved", now, detail=f"to {moved.whereabouts}, by the {place.located_by}")
 
     def fault(self, key: str, text: str | None, now: Now, **fields: Any) -> None:
@@ -150,8 +178,15 @@ class OpenAlarms:
         for key, text in texts.items():
             self.fault(key, text, now)
 
+    def forget_closed(self, resident: int) -> None:
+        """Also those with a name but no resident, which may be theirs from before there was a register."""
+        for alarm in list(self.recently_closed.values()):
+            if alarm.resident == resident or (alarm.resident is None and alarm.named):
+                del self.recently_closed[alarm.id]
+        self.needs_redraw = True
+
     def tick(self, now: Now) -> None:
-        settings = self._settings
+        settings = self.settings
         for alarm in list(self.by_key.values()):
             timers = self._timers[alarm.id]
             is_fault = alarm.kind == "fault"
@@ -159,7 +194,7 @@ class OpenAlarms:
             is_overdue = now.monotonic_s - timers.unanswered_s >= patience_s
             is_forgotten = now.monotonic_s - timers.acknowledged_s >= settings.remind_after_s
             if alarm.state == "raised" and is_overdue and not alarm.key.startswith(NOTICE):
-                self._transit(alarm, "escalated", now)
+                self._transit(replace(alarm, has_escalated=True), "escalated", now)
             elif alarm.state == "acknowledged" and is_forgotten and not is_fault:
                 remark = f"Still open after {alarm.acknowledged_by} acknowledged it."
                 self._sound_again(alarm, "reminded", remark, now)
@@ -169,35 +204,40 @@ class OpenAlarms:
     def acknowledge(self, alarm: Alarm, by: str, now: Now) -> Alarm:
         self._timers[alarm.id].acknowledged_s = now.monotonic_s
         answered = replace(alarm, acknowledged_by=by, acknowledged_ms=now.utc_ms, remark=None)
-        return self._transit(answered, "acknowledged", now, by)
+        return self._transit(_with_first_answer(answered, by, now), "acknowledged", now, by)
 
     def unacknowledge(self, alarm: Alarm, by: str, now: Now) -> Alarm:
         """The wait goes on from where it was, so a call that is overdue escalates at once."""
+        if alarm.answered_ms == alarm.acknowledged_ms:
+            alarm = replace(alarm, answered_by=None, answered_ms=None)
         return self._transit(replace(alarm, **NOT_ACKNOWLEDGED), "unacknowledged", now, by)
 
     def close(self, alarm: Alarm, by: str, outcome: Outcome, detail: str, now: Now) -> Alarm:
         closed = replace(alarm, closed_by=by, closed_ms=now.utc_ms, outcome=outcome, remark=None)
-        return self._transit(closed, "closed", now, by, detail)
+        return self._transit(_with_first_answer(closed, by, now), "closed", now, by, detail)
 
     def reopen(self, alarm: Alarm, by: str, detail: str, now: Now) -> Alarm:
+        if alarm.answered_ms == alarm.closed_ms:  # it was closed by mistake, so nobody has answered yet
+            alarm = replace(alarm, answered_by=None, answered_ms=None)
         waiting = replace(
             alarm, unanswered_ms=now.utc_ms, remark=f"Reopened by {by}.", **NOT_ACKNOWLEDGED, **NOT_CLOSED
         )
         return self._transit(waiting, "reopened", now, by, detail)
 
-    def record(self, kind: Kind, text: str, by: str, note: str, now: Now, **fields: Any) -> Alarm:
-        """Something real that raised no alarm when it happened. It is closed from the start, and never sounds."""
+    def record(
+        self, prefix: str, kind: Kind, text: str, by: str, note: str, now: Now, **fields: Any
+    ) -> Alarm:
+        """Something that raised no alarm when it happened. It is closed from the start, and never sounds."""
         alarm_id = self._take_id()
         alarm = Alarm(
             id=alarm_id,
             kind=kind,
-            key=f"missed:{alarm_id}",
+            key=f"{prefix}{alarm_id}",
             state="closed",
             text=text,
             raised_ms=now.utc_ms,
             closed_by=by,
             closed_ms=now.utc_ms,
-            outcome="real",
             **fields,
         )
         return self.note(alarm, "recorded", now, by, f"{text} {note}".strip())
@@ -235,7 +275,7 @@ class OpenAlarms:
             return
         if self._timers.pop(alarm.id, None):
             del self.by_key[alarm.key]
-        if alarm.closed_by:
+        if alarm.closed_by and not alarm.key.startswith(TESTED):
             self.recently_closed[alarm.id] = alarm
             if len(self.recently_closed) > REMEMBERED_CLOSED:
                 del self.recently_closed[next(iter(self.recently_closed))]
@@ -250,6 +290,10 @@ class OpenAlarms:
             return None
         closing = f"{earlier.closed_by} closed this on {local_time(earlier.closed_ms)}"
         return f"{closing}, but its cause is still there. It clears by itself once that is mended."
+
+
+def _with_first_answer(alarm: Alarm, by: str, now: Now) -> Alarm:
+    return alarm if alarm.answered_ms else replace(alarm, answered_by=by, answered_ms=now.utc_ms)
 
 
 def _timers_of(alarm: Alarm, now: Now) -> _Timers:

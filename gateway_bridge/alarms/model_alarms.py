@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from gateway_bridge.alarms.lifecycle import OpenAlarms
 from gateway_bridge.alarms.records import Alarm
+from gateway_bridge.alarms.wearers import Wearers
 from gateway_bridge.location.rooms import Locator
 from gateway_bridge.now import Now
 from mibes.core.layout import zone_of
@@ -26,10 +27,15 @@ TROUBLES: dict[Trouble, str] = {
 
 class Advisories:
     def __init__(
-        self, site: Site, alarms: OpenAlarms, locator: Locator, saved: Mapping[str, list[int]]
+        self,
+        site: Site,
+        alarms: OpenAlarms,
+        locator: Locator,
+        wearers: Wearers,
+        saved: Mapping[str, list[int]],
     ) -> None:
         self.since: dict[str, str] = {}  # by node, as `Watching.since`
-        self._site = site
+        self._wearers = wearers
         self._tasks = live_tasks(site)
         self._alarms = alarms
         self._locator = locator
@@ -48,7 +54,7 @@ class Advisories:
         if self.has_seen(key, advisory.time_ms, self.same_event_ms(task)):
             return
         cause = node, advisory.time_ms
-        if alarm := self._alarms.by_key.get(key):
+        if alarm := self._alarms.open_for(key, None if tag is None else self._wearers.id_of(tag), now):
             self._alarms.again(replace(alarm, causes=(*alarm.causes, cause)[:MOST_CAUSES]), now)
         elif tag is None:
             text = self._text(task, f"Patient {advisory.patient}")
@@ -56,14 +62,13 @@ class Advisories:
             self._alarms.raise_alarm(task, key, text, now, zone=zone_of(node), room=bed, causes=(cause,))
         else:
             followed = self._locator.tags.get(tag)
-            listed = self._site.file.tags
             self._alarms.raise_alarm(
                 task,
                 key,
-                self._text(task, self._site.tag_name(tag)),
+                self._text(task, self._wearers.label(tag)),
                 now,
-                tag=tag,
-                unknown=bool(listed and tag not in listed),
+                **self._wearers.fields(tag),
+                unknown=self._wearers.register.is_stranger(tag),
                 settled_ms=followed and followed.time_ms,
                 causes=(cause,),
                 **self._locator.place_of(tag)._asdict(),

@@ -1,5 +1,6 @@
 """An alarm, and a line of the audit log. Neither ever changes, so other threads may be handed them freely."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
@@ -13,6 +14,8 @@ State = Literal["raised", "escalated", "acknowledged", "closed"]
 Outcome = Literal["real", "false", "test"]
 
 BRIDGE = "bridge"  # who did it, when no person did
+MISSED = "missed:"  # these two begin the keys of records that never sounded
+TESTED = "tested:"
 NOTICE = "notice:"  # begins the key of a fault that is not urgent, and so pages nobody
 
 
@@ -25,13 +28,16 @@ class Alarm:
     text: str
     remark: str | None = None  # why it has come back
     tag: int | None = None
-    unknown: bool = False  # its tag or anchor is not in the site file
+    resident: int | None = None  # the id of whoever wore the tag when it was raised
+    unknown: bool = False  # nobody wears its tag, or its anchor is not in the site file
 
     zone: str | None = None
     room: str | None = None
     runner_up: str | None = None
     located_by: LocatedBy | None = None
     settled_ms: int | None = None  # the source time at which it reached the room that staff were sent to
+    sent_to: str | None = None  # that room, once it has left it
+    left_ms: int | None = None  # and the source time at which it did
 
     presses: int = 1
     causes: tuple[tuple[str, int], ...] = ()  # for an advisory: the node and the source time of each report
@@ -40,6 +46,9 @@ class Alarm:
     raised_ms: int  # the time of the first press, which may be well before its report arrived
     unanswered_ms: int | None = None  # when it last began to wait for an answer, if later than `raised_ms`
     notified: bool = False  # every notification address has been told since then
+    has_escalated: bool = False  # at any time
+    answered_by: str | None = None  # who first acknowledged or closed it. A reminder does not undo that
+    answered_ms: int | None = None
     acknowledged_by: str | None = None
     acknowledged_ms: int | None = None
     closed_by: str | None = None
@@ -63,6 +72,22 @@ class Alarm:
     def whereabouts(self) -> str:
         room = f"{self.room}, or possibly {self.runner_up}" if self.runner_up else self.room
         return room or self.zone or "an unknown place"
+
+    @property
+    def named(self) -> str | None:
+        """The resident's name as it was then, or "Patient" with an id."""
+        if self.tag is None:
+            # The key is TASK:NODE:PATIENT, and may have had the alarm's id added.
+            patient = self.key.removesuffix(f"/{self.id}").split(":", 2)[2:]
+            return f"Patient {patient[0]}" if patient and self.kind != "fault" else None
+        found = re.match(rf"(?:The \w+ of )?(.+) \(tag {self.tag}\)", self.text)
+        return found[1] if found else None
+
+    @property
+    def text_without_name(self) -> str:
+        if self.tag is not None and self.named:
+            return self.text.replace(f"{self.named} (tag {self.tag})", f"Tag {self.tag}")
+        return self.text.replace(self.named, "A patient") if self.named else self.text
 
     def as_dict(self) -> dict[str, Any]:
         return dict(vars(self))

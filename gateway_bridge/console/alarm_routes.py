@@ -15,10 +15,11 @@ from pydantic import AwareDatetime, BaseModel, Field
 from gateway_bridge.alarms import actions
 from gateway_bridge.alarms.records import Alarm, Outcome
 from gateway_bridge.console.auth_routes import Staff, current_login, staff
-from gateway_bridge.console.services import TheBridge
+from gateway_bridge.console.services import Services, TheBridge, services_of
 from gateway_bridge.loop import Bridge
 from gateway_bridge.now import Now
 from gateway_bridge.outputs.live_feed import Shown, Snapshot
+from gateway_bridge.rota import concerns
 from mibes.core.errors import MibesError
 from mibes.core.pacing import Every
 from mibes.core.records import MAX_TAG
@@ -30,14 +31,16 @@ router = APIRouter(prefix="/api", dependencies=[Depends(staff)])
 
 
 @router.get("/events")
-async def events(request: Request, bridge: TheBridge) -> StreamingResponse:
+async def events(request: Request, login: Staff, bridge: TheBridge) -> StreamingResponse:
     """Each list is sent whole, and only when it has changed. A `beat` ends every update, and comes each second."""
     return StreamingResponse(
-        _stream(request, bridge), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"}
+        _stream(request, login.name, bridge),
+        media_type="text/event-stream",
+        headers={"X-Accel-Buffering": "no"},
     )
 
 
-async def _stream(request: Request, bridge: Bridge) -> AsyncIterator[str]:
+async def _stream(request: Request, person: str, bridge: Bridge) -> AsyncIterator[str]:
     feed = bridge.feed
     has_news = asyncio.Event()
     wake = partial(asyncio.get_running_loop().call_soon_threadsafe, has_news.set)
@@ -56,7 +59,7 @@ async def _stream(request: Request, bridge: Bridge) -> AsyncIterator[str]:
                 await asyncio.wait_for(has_news.wait(), 0.5)
                 has_news.clear()
                 snapshot = feed.snapshot
-                yield _update(sent, snapshot)
+                yield _update(sent, snapshot, _others_calls(services_of(request), person, snapshot))
                 sent = snapshot
                 await asyncio.sleep(LEAST_GAP_S)
     finally:
@@ -70,14 +73,30 @@ def _is_signed_in(request: Request) -> bool:
         return True  # the logins are damaged, which is no reason to take the alarms off a screen
 
 
-def _update(sent: Snapshot | None, snapshot: Snapshot) -> str:
+def _others_calls(services: Services, person: str, snapshot: Snapshot) -> dict[str, Any]:
+    """This person's floors, and the calls that their screen may leave to those who cover another."""
+    rota = services.paging.rota
+    floors = next((duty.floors for duty in rota.staff if duty.name == person), frozenset[str]())
+    covered = rota.covered
+    elsewhere = [
+        alarm.id
+        for alarm, _ in snapshot.alarms
+        if floors
+        and alarm.kind != "fault"
+        and not alarm.has_escalated
+        and not concerns(floors, services.bridge.engine.floor_of(alarm), covered)
+    ]
+    return {"floors": sorted(floors), "elsewhere": elsewhere}
+
+
+def _update(sent: Snapshot | None, snapshot: Snapshot, duty: dict[str, Any]) -> str:
     parts = []
     if sent is None or snapshot.alarms != sent.alarms:
         parts.append(_event("message", [_with_wait(shown) for shown in snapshot.alarms]))
     if sent is None or snapshot.closed != sent.closed:
         parts.append(_event("closed", [alarm.as_dict() for alarm in snapshot.closed]))
     counts = {"faults": snapshot.open_by_kind["fault"], "unanswered_faults": snapshot.unanswered_faults}
-    parts.append(_event("beat", counts))
+    parts.append(_event("beat", counts | duty))
     return "".join(parts)
 
 

@@ -16,6 +16,8 @@ from gateway_bridge.console.sessions import derived
 from mibes.learning.live import live_tasks
 
 MAX_BODY = 8192
+UPLOAD_PATHS = ("/api/plans/picture", "/api/residents/import/")
+MAX_UPLOAD_MB = 10
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
     "X-Content-Type-Options": "nosniff",
@@ -28,13 +30,20 @@ _hashing = threading.Semaphore(1)  # a hash takes a core and 16 MB
 
 
 async def guard(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
-    """A form on another site cannot send JSON, and a script there cannot without asking first."""
+    """A form on another site can send neither of these types, and a script there cannot without asking first."""
     if request.method not in ("GET", "HEAD"):
+        is_upload = request.url.path.startswith(UPLOAD_PATHS)
         length = request.headers.get("content-length", "")
-        if not length.isdecimal() or int(length) > MAX_BODY:
-            return JSONResponse({"detail": f"A request may have up to {MAX_BODY} bytes."}, 413)
-        if not request.headers.get("content-type", "").startswith("application/json"):
-            return JSONResponse({"detail": "A request must be JSON."}, 415)
+        if not length.isdecimal() or int(length) > (MAX_UPLOAD_MB * 2**20 if is_upload else MAX_BODY):
+            limit = (
+                f"A file may have up to {MAX_UPLOAD_MB} MB."
+                if is_upload
+                else f"A request may have up to {MAX_BODY} bytes."
+            )
+            return JSONResponse({"detail": limit}, 413)
+        wanted = "application/octet-stream" if is_upload else "application/json"
+        if not request.headers.get("content-type", "").startswith(wanted):
+            return JSONResponse({"detail": f"A request here must be {wanted}."}, 415)
     response = await call_next(request)
     response.headers.update(HEADERS)
     return response
@@ -67,6 +76,14 @@ def admin(login: Staff) -> Login:
     if login.role != "admin":
         raise HTTPException(403, "This needs an admin login.")
     return login
+
+
+async def _upload(request: Request, _: Annotated[Login, Depends(admin)]) -> bytes:
+    """It is read only once the sender is known."""
+    return await request.body()
+
+
+Upload = Annotated[bytes, Depends(_upload)]
 
 
 class Credentials(BaseModel):
@@ -110,6 +127,7 @@ def me(login: Staff, request: Request, bridge: TheBridge) -> dict[str, object]:
         "site": bridge.site.file.name,
         "simulated": bridge.site.file.simulated,
         "rooms": bridge.site.file.rooms,
+        "floors": list(dict.fromkeys(bridge.engine.floors.values())),
         "watched": bridge.site.watched,
         "titles": {task: live.title for task, live in live_tasks(bridge.site).items()},
     }

@@ -3,11 +3,13 @@
 import hashlib
 import hmac
 import secrets
+import threading
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from gateway_bridge.rota import Duty, Rota
 from mibes.core import cells
 from mibes.core.errors import MibesError, Rejected, explain
 from mibes.core.files import set_aside, write_atomically
@@ -25,10 +27,16 @@ class Login(BaseModel):
     role: Role
     salt: str
     scrypt: str
+    address: str | None = None  # for pages, as apprise takes it
+    floors: list[str] = []
+    on_duty_until_s: float = 0.0
+
+    def duty(self, now_s: float) -> Duty:
+        return Duty(self.name, frozenset(self.floors if now_s < self.on_duty_until_s else ()), self.address)
 
 
 class _File(BaseModel):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     logins: list[Login]
 
 
@@ -44,11 +52,18 @@ def _read_file(path: Path) -> dict[str, Login]:
     return {login.name.casefold(): login for login in stored.logins}
 
 
+def _found(logins: dict[str, Login], name: str) -> Login:
+    if name.casefold() not in logins:
+        raise MibesError(f"There is no login {name!r}.")
+    return logins[name.casefold()]
+
+
 class Logins:
     def __init__(self, site: Site) -> None:
         self.files = LastGood(site.root)
         self.trouble = ""  # as `look_for_trouble` last found it
         self._path = site.secrets / "logins.json"
+        self._changing = threading.Lock()
 
     def read(self) -> dict[str, Login]:
         """By name in lower case. If the file is damaged, its last good copy keeps staff signed in."""
@@ -91,19 +106,34 @@ class Logins:
             password = "-".join("".join(secrets.choice(LEGIBLE) for _ in range(4)) for _ in range(4))
         if not SHORTEST_PASSWORD <= len(password) <= 200:
             raise MibesError(f"A password needs {SHORTEST_PASSWORD} to 200 characters.")
-        logins = self._read_for_change()
         salt = secrets.token_hex(16)
-        before = logins.get(name.casefold())
-        fields = {"name": name, "role": role or (before.role if before else "staff"), "salt": salt}
-        logins[name.casefold()] = Login.model_validate(fields | {"scrypt": _hashed(password, salt)})
-        self._write(logins)
+        fields = {"name": name, "salt": salt, "scrypt": _hashed(password, salt)} | (
+            {"role": role} if role else {}
+        )
+        with self._changing:
+            logins = self._read_for_change()
+            before = logins.get(name.casefold())
+            logins[name.casefold()] = Login.model_validate(
+                (dict(before) if before else {"role": "staff"}) | fields
+            )
+            self._write(logins)
         return password
 
+    def change(self, name: str, **fields: Any) -> None:
+        """Anything but the password, so nobody is signed out."""
+        with self._changing:
+            logins = self.read()
+            logins[name.casefold()] = _found(logins, name).model_copy(update=fields)
+            self._write(logins)
+
     def remove(self, name: str) -> None:
-        logins = self._read_for_change()
-        if logins.pop(name.casefold(), None) is None:
-            raise MibesError(f"There is no login {name!r}.")
-        self._write(logins)
+        with self._changing:
+            logins = self._read_for_change()
+            del logins[_found(logins, name).name.casefold()]
+            self._write(logins)
+
+    def rota(self, now_s: float) -> Rota:
+        return Rota(tuple(login.duty(now_s) for login in self.read().values()))
 
     def _read_for_change(self) -> dict[str, Login]:
         try:

@@ -12,7 +12,19 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import ValidationError
 
 from gateway_bridge.alarms.actions import Overtaken
-from gateway_bridge.console import admin_routes, alarm_routes, auth_routes, monitoring, staff_routes
+from gateway_bridge.console import (
+    alarm_routes,
+    auth_routes,
+    history_routes,
+    learning_routes,
+    login_routes,
+    monitoring,
+    pendant_routes,
+    plan_routes,
+    resident_routes,
+    staff_routes,
+    survey_routes,
+)
 from gateway_bridge.console.services import Services
 from gateway_bridge.supervision import Worker
 from mibes.core.database import STORAGE_ERRORS
@@ -20,13 +32,26 @@ from mibes.core.errors import MibesError, explain
 from mibes.wire.ports import Port
 
 MAX_CONNECTIONS = 500
+ROUTES = (
+    alarm_routes,
+    auth_routes,
+    history_routes,
+    learning_routes,
+    login_routes,
+    monitoring,
+    pendant_routes,
+    plan_routes,
+    resident_routes,
+    staff_routes,
+    survey_routes,
+)
 
 
 def make_app(services: Services) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.services = services
     app.middleware("http")(auth_routes.guard)
-    for routes in (auth_routes, alarm_routes, staff_routes, admin_routes, monitoring):
+    for routes in ROUTES:
         app.include_router(routes.router)
     app.include_router(staff_routes.boards)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))

@@ -1,15 +1,18 @@
 """What the console's routes are given to work with."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Annotated
 
 from fastapi import Depends, Request
 
+from gateway_bridge.console.floor_plans import FloorPlans
 from gateway_bridge.console.sessions import LoginThrottle, Sessions
 from gateway_bridge.console.survey import Survey
+from gateway_bridge.history.calls import CallIndex
+from gateway_bridge.live_settings import LiveSettings
 from gateway_bridge.loop import Bridge
 from gateway_bridge.messages import Messages
+from gateway_bridge.outputs.notifications import Paging
 from gateway_bridge.self_check import SelfCheck
 
 
@@ -19,11 +22,14 @@ class Services:
     messages: Messages
     self_check: SelfCheck
     sessions: Sessions
+    settings: LiveSettings
+    paging: Paging
     throttle: LoginThrottle = field(default_factory=LoginThrottle)
 
-    @cached_property
-    def survey(self) -> Survey:
-        return Survey(self.bridge.engine)
+    def __post_init__(self) -> None:
+        self.survey = Survey(self.bridge.engine)
+        self.calls = CallIndex(self.bridge.site)
+        self.plans = FloorPlans(self.bridge.site)
 
 
 def services_of(request: Request) -> Services:

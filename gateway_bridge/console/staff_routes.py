@@ -7,12 +7,12 @@ from fastapi import APIRouter, Depends, HTTPException
 
 from gateway_bridge.console.auth_routes import staff
 from gateway_bridge.console.services import Services, TheServices
+from gateway_bridge.console.ward_view import ward_view
 from gateway_bridge.now import Now
 from mibes.core.registry import task_entry
 from mibes.learning.live import live_tasks
 
 STALE_S = 10
-GONE_S = 3600  # a tag that is not listed leaves the ward page after this long
 
 router = APIRouter(prefix="/api", dependencies=[Depends(staff)])
 boards = APIRouter(prefix="/api", dependencies=[Depends(staff)])  # it matches any word, so it is added last
@@ -20,35 +20,8 @@ boards = APIRouter(prefix="/api", dependencies=[Depends(staff)])  # it matches a
 
 @router.get("/ward")
 def ward(services: TheServices) -> dict[str, Any]:
-    return services.bridge.call(partial(_ward, services))
-
-
-def _ward(services: Services, now: Now) -> dict[str, Any]:
-    site = services.bridge.site
-    engine = services.bridge.engine
-    calling = {alarm.tag for alarm in engine.alarms.emergencies()}
-    at_risk = {tag for tag, listed in site.file.tags.items() if listed.at_risk}
-    tags = [
-        {
-            "tag": tag,
-            "name": site.tag_name(tag),
-            "quiet_s": round(quiet_s),
-            "calling": tag in calling,
-            "at_risk": tag in at_risk,
-        }
-        | followed.place._asdict()
-        for tag, followed in sorted(engine.locator.tags.items())
-        if (quiet_s := now.monotonic_s - followed.heard_s) < GONE_S or tag in site.file.tags
-    ]
-    return {
-        "zones": {name: zone.rooms for name, zone in site.file.zones.items()},
-        "tags": tags,
-        "doors": engine.occupancy(now),
-        "crossings": [crossing._asdict() for crossing in reversed(engine.doorways.latest)],
-        "wearables": {tag: site.tag_name(tag) for tag in sorted({*site.file.tags, *engine.health.wearables})},
-        "devices": engine.health.view(now),
-        "simulator": _simulated_tags(services),
-    }
+    view = services.bridge.call(partial(ward_view, services.bridge.engine))
+    return view | {"plans": services.plans.read()}
 
 
 @router.get("/simulator")
@@ -56,12 +29,13 @@ def simulator(services: TheServices) -> list[dict[str, Any]]:
     """The tags that a program is playing."""
     site = services.bridge.site
     has_exit = any(door.exit for door in site.file.doors.values())
-    at_risk = {tag for tag, listed in site.file.tags.items() if listed.at_risk}
+    register = services.bridge.engine.wearers.register
+    at_risk = {tag for tag, resident in register.by_tag.items() if resident.at_risk}
     worn = [task for task, live in live_tasks(site).items() if live.is_worn and task_entry(task).simulator]
     return [
         {
             "tag": tag,
-            "name": site.tag_name(tag),
+            "name": register.label(tag),
             "can_leave": has_exit and tag in at_risk,
             "emergencies": worn,
         }

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from mibes.core.database import Database
 from mibes.core.files import damaged_name, write_atomically
-from mibes.core.records import WINDOW_MS, Label, Verdict, Window
+from mibes.core.records import WINDOW_MS, Label, Span, Verdict, Window
 from mibes.core.retention import believed_time_ms, retention_table
-from mibes.core.salvage import repair_if_damaged
+from mibes.core.salvage import Row, repair_if_damaged, rows_of
 from mibes.core.times import DAY_MS
-from mibes.messaging.payloads import MAX_BATCH, Delivery
+from mibes.messaging.payloads import MAX_BATCH, Delivery, ExportRequest
 from mibes.site import Site
+from mibes.zone_store import personal
 
 log = logging.getLogger(__name__)
 
@@ -129,6 +130,36 @@ class Spool(Database):
         with self.connection:
             self._enqueue(node, verdicts=[verdict])
 
+    def ask_for_export(self, node: str, request: ExportRequest) -> None:
+        with self.connection:
+            self._enqueue(node, version=3, export=request)
+
+    def erase(self, spans: Sequence[Span], nodes: Iterable[str]) -> list[str]:
+        """From the spool at once, and from each node's store by a delivery. Returns those deliveries' ids."""
+        places = [place for (place,) in self.connection.execute("SELECT place FROM outbox")]
+        for place in places:
+            self._erase_from_delivery(place, spans)
+        with self.erasing():
+            for span in spans:
+                minutes = span.tag, span.start_ms // MINUTE_MS, span.end_ms // MINUTE_MS
+                self.connection.execute(
+                    "DELETE FROM visits WHERE tag = ? AND minute BETWEEN ? AND ?", minutes
+                )
+                self.connection.execute(f"DELETE FROM labels WHERE {personal.LABEL_IN_SPAN}", span)
+                self.connection.execute(f"DELETE FROM events WHERE {personal.IN_SPAN}", span)
+            return [self._enqueue(node, version=3, erasures=list(spans)) for node in nodes]
+
+    def nodes_awaiting(self, delivery_ids: Iterable[str]) -> list[str]:
+        query = "SELECT node FROM outbox WHERE id = ?"
+        return sorted(node for each in delivery_ids for (node,) in self.connection.execute(query, (each,)))
+
+    def records_of(self, span: Span) -> dict[str, list[Row]]:
+        conditions = {"labels": personal.LABEL_IN_SPAN, "events": personal.IN_SPAN}
+        return {
+            table: list(rows_of(self.connection, f"SELECT * FROM {table} WHERE {condition}", *span))
+            for table, condition in conditions.items()
+        }
+
     def add_events(self, events: Iterable[WornEvent]) -> None:
         with self.connection:
             self.connection.executemany("INSERT OR IGNORE INTO events VALUES (?,?,?,?,?)", events)
@@ -154,14 +185,21 @@ class Spool(Database):
 
     def coverage(self) -> dict[str, tuple[int, int]]:
         """For each room, its labelled seconds and the number of walks they come from."""
-        seconds: Counter[str] = Counter()
-        walks: defaultdict[str, set[str]] = defaultdict(set)
+        return {room: (walks.total(), len(walks)) for room, walks in self.labelled_seconds().items()}
+
+    def labelled_seconds(self) -> dict[str, Counter[str]]:
+        """By room and walk."""
+        seconds: defaultdict[str, Counter[str]] = defaultdict(Counter)
         query = "SELECT room, walk, sum(end_ms - start_ms) / 1000 FROM labels GROUP BY room, walk"
         for name, walk, length_s in self.connection.execute(query):
             if room := self._layout.present_name(name):
-                seconds[room] += length_s
-                walks[room].add(walk)
-        return {room: (seconds[room], len(walks[room])) for room in seconds}
+                seconds[room][walk] += length_s
+        return dict(seconds)
+
+    def latest_labels(self, walk_prefix: str, most: int) -> list[Label]:
+        query = """SELECT tag, start_ms, end_ms, room, walk, entered_ms FROM labels
+            WHERE room != '' AND walk LIKE ? || '%' ORDER BY id DESC LIMIT ?"""
+        return list(map(Label._make, self.connection.execute(query, (walk_prefix, most))))
 
     def walks(self) -> list[str]:
         query = "SELECT DISTINCT walk FROM labels WHERE room != ''"
@@ -212,17 +250,33 @@ class Spool(Database):
             )
             self._enqueue(node, labels=list(due.values()))
 
-    def _enqueue(self, node: str, **contents: Any) -> None:
+    def _enqueue(self, node: str, **contents: Any) -> str:
         delivery = Delivery.model_construct(id=secrets.token_hex(12), **contents)
-        # Compression spares the disk most of the writing, and its checksum shows any damage.
-        body = zlib.compress(delivery.model_dump_json().encode(), level=1)
-        self.connection.execute("INSERT INTO outbox VALUES (NULL,?,?,?,1)", (delivery.id, node, body))
+        self.connection.execute(
+            "INSERT INTO outbox VALUES (NULL,?,?,?,1)", (delivery.id, node, _packed(delivery))
+        )
+        return delivery.id
+
+    def _erase_from_delivery(self, place: int, spans: Sequence[Span]) -> None:
+        query = "SELECT CAST(id AS BLOB), CAST(body AS BLOB), compressed FROM outbox WHERE place = ?"
+        for delivery_id, stored, compressed in self.connection.execute(query, (place,)).fetchall():
+            if waiting := _unpacked(delivery_id, stored, compressed=compressed):
+                whole = Delivery.model_validate_json(waiting.body)
+                if (rest := personal.without(spans, whole)) != whole:
+                    with self.connection:
+                        statement = "UPDATE outbox SET body = ?, compressed = 1 WHERE place = ?"
+                        self.connection.execute(statement, (_packed(rest), place))
 
     def _set_aside(self, place: int, body: bytes) -> None:
         log.error("A delivery in the spool is damaged. It is kept aside, and the others carry on.")
         write_atomically(damaged_name(self.path.with_name("delivery")), body, mode=0o600)
         with self.connection:
             self.connection.execute("DELETE FROM outbox WHERE place = ?", (place,))
+
+
+def _packed(delivery: Delivery) -> bytes:
+    """Compression spares the disk most of the writing, and its checksum shows any damage."""
+    return zlib.compress(delivery.model_dump_json().encode(), level=1)
 
 
 def _unpacked(delivery_id: bytes, stored: bytes, *, compressed: bool) -> Waiting | None:

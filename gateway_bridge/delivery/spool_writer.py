@@ -81,6 +81,9 @@ class SpoolWriter:
         self._labels += labels
         self._verdicts += verdicts
 
+    def write_soon(self) -> None:
+        self._write_now = True
+
     def add_event(self, event: WornEvent) -> None:
         if len(self._events) < MAX_WAITING:
             self._events.append(event)

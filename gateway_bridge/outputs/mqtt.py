@@ -11,7 +11,8 @@ from gateway_bridge.connection import Connection
 from gateway_bridge.engine import Engine
 from gateway_bridge.location.doors import Crossing
 from gateway_bridge.now import Now
-from gateway_bridge.outputs.home_assistant import discovery
+from gateway_bridge.outputs.home_assistant import discovery, tag_topics
+from gateway_bridge.people.register import Register
 from mibes.messaging.link import Message
 from mibes.messaging.mqtt_link import KEEPALIVE_S
 from mibes.site import Site
@@ -49,6 +50,8 @@ class Announcer:
         self._summary_is_stale = True
         self._was_overwritten = False
         self._unpublished_tags: list[int] = []
+        self._announced: Register | None = None  # the one that the broker has been told of
+        self._unwanted: deque[str] = deque(maxlen=MAX_HELD)  # retained topics that are yet to be cleared
 
     def alarms(self, changes: list[Change], now: Now) -> None:
         """An emergency goes out at once. A fault, of which there may be thousands, waits for the next tick."""
@@ -74,6 +77,7 @@ class Announcer:
         if not self._is_ready(now):
             return
         self._send_held(self._urgent_events)
+        self._announce_people()
         if self._summary_is_stale:
             self._summary_is_stale = not self._retain(self._topics.open_alarms, self._summary())
         self._send_held(self._other_events)
@@ -88,6 +92,13 @@ class Announcer:
         for door, state in self._engine.occupancy(now).items():
             self._retain(self._topics.of("doors", door), state)
         self._publish_some_tags()
+
+    def found_retained(self, topic: str, now: Now) -> None:
+        """A sensor that the broker holds, perhaps from before an upgrade. One that is no longer wanted is cleared."""
+        site = self._engine.site
+        if topic not in discovery(site, self._engine.wearers.register):
+            tag = topic.split("/")[-2].removeprefix("tag_")
+            self._unwanted += tag_topics(site, int(tag)) if tag.isdecimal() else [topic]
 
     def is_own(self, message: Message) -> bool:
         """For a message on one of `own_topics`. Any thread may ask."""
@@ -118,8 +129,23 @@ class Announcer:
         self._retained.clear()
         self._summary_is_stale = True
         self._was_overwritten = not self._connection.publish(self._topics.bridge_status, ONLINE, retain=True)
-        for topic, config in discovery(self._engine.site).items():
-            self._retain(topic, config)
+        self._announced = None
+
+    def _announce_people(self) -> None:
+        site = self._engine.site
+        register = self._engine.wearers.register
+        if register is not self._announced:
+            cleared = self._announced.returned_tags if self._announced else frozenset()
+            self._unwanted += (
+                topic for tag in register.returned_tags - cleared for topic in tag_topics(site, tag)
+            )
+            configs = discovery(site, register)
+            self._unwanted = deque((topic for topic in self._unwanted if topic not in configs), MAX_HELD)
+            was_taken = [self._retain(topic, config) for topic, config in configs.items()]
+            self._announced = register if all(was_taken) else None
+        for _ in range(min(len(self._unwanted), EVENTS_A_TURN)):
+            if self._connection.publish(self._unwanted[0], b"", retain=True):
+                self._retained.pop(self._unwanted.popleft(), None)
 
     def _summary(self) -> dict[str, Any]:
         ranked = self._engine.alarms.ranked()
@@ -135,7 +161,7 @@ class Announcer:
         tags = self._engine.locator.tags
         self._unpublished_tags = self._unpublished_tags or list(tags)
         for tag in self._unpublished_tags[:TAGS_A_BEAT]:
-            if tag in tags:
+            if tag in tags and tag not in self._engine.wearers.register.returned_tags:
                 is_heard = not self._engine.health.has_fault(Device("tag", str(tag)), "silent")
                 self._retain(self._topics.of("tags", tag), tags[tag].place._asdict() | {"heard": is_heard})
         del self._unpublished_tags[:TAGS_A_BEAT]

@@ -1,133 +1,114 @@
-"""Page people about alarms that nobody has acknowledged. Each address has a pager, with a thread of its own."""
+"""Decide who is paged about which alarm.
 
-import time
-from collections.abc import Callable
+| The alarm                           | goes to                                       |
+|-------------------------------------|-----------------------------------------------|
+| is a new call on a covered floor    | those who cover it                            |
+| is a new call anywhere else         | everyone who has an address of their own      |
+| is a call that has escalated        | all of those, and the site's `notify` list    |
+| is a fault that has escalated       | those on duty, and the site's `notify` list   |
+"""
+
+import threading
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from gateway_bridge.alarms.lifecycle import OpenAlarms
-from gateway_bridge.alarms.records import Alarm, duration_words
+from gateway_bridge.alarms.records import Alarm
+from gateway_bridge.engine import Engine
 from gateway_bridge.jobs import Submit
 from gateway_bridge.now import Now
 from gateway_bridge.outputs.live_feed import Shown
+from gateway_bridge.outputs.pager import Pager
+from gateway_bridge.rota import Duty, Rota, concerns
 from gateway_bridge.supervision import Worker
+from mibes.core.errors import MibesError
 from mibes.messaging.notify import Address
-from mibes.site import Site
+from mibes.site.schema import AlarmsSection
 
-LOOK_S = 0.1
-FAULTS_A_PAGE = 10
-
-
-class Page(NamedTuple):
-    alarms: list[Alarm]
-    body: str
-    urgent: bool
+STUCK_AFTER_S = 120.0
 
 
-class Pager:
-    """An emergency is paged again and again until it is answered, and a fault once."""
-
-    def __init__(
-        self, site: Site, address: Address, on_paged: Callable[["Pager", list[Alarm]], None]
-    ) -> None:
-        self.address = address
-        self.escalated: list[Shown] = []  # the main loop keeps this up to date
-        self._site_name = site.file.name
-        self._repeat_every_s = site.file.alarms.repeat_every_s
-        self._on_paged = on_paged
-        self._paged_s: dict[int, float] = {}  # by alarm
-
-    def run(self, worker: Worker) -> None:
-        while worker.wait(LOOK_S):
-            now_s = time.monotonic()
-            if page := self.next_page(now_s):
-                self._send(page, now_s)
-            elif self.address.is_failing:
-                # Only a message that arrives can show that the address works again.
-                words = "Earlier pages did not reach this address. It is working again."
-                self.address.send(f"MIBES {self._site_name}", words, urgent=False)
-            if self.address.is_failing:
-                self._wait_to_retry(worker)
-
-    def next_page(self, now_s: float) -> Page | None:
-        escalated = self.escalated
-        still_waiting = {alarm.id for alarm, _ in escalated}
-        self._paged_s = {
-            alarm_id: at_s for alarm_id, at_s in self._paged_s.items() if alarm_id in still_waiting
-        }
-
-        emergencies = [
-            shown for shown in escalated if shown.alarm.kind != "fault" and self._is_due(shown, now_s)
-        ]
-        if emergencies:
-            lines = [self._line_for(shown, now_s) for shown in emergencies]
-            return Page([alarm for alarm, _ in emergencies], "\n".join(lines), urgent=True)
-
-        untold = [alarm for alarm, _ in escalated if alarm.id not in self._paged_s and not alarm.notified]
-        if not untold:
-            return None
-        lines = [fault.text for fault in untold[:FAULTS_A_PAGE]]
-        if len(untold) > FAULTS_A_PAGE:
-            lines.append(f"And {len(untold) - FAULTS_A_PAGE} more faults. See the console.")
-        return Page(untold, "\n".join(lines), urgent=False)
-
-    def _wait_to_retry(self, worker: Worker) -> None:
-        """An emergency that escalates meanwhile does not wait out the back-off of an earlier failure."""
-        known = self._emergency_ids()
-        retry_at_s = time.monotonic() + self.address.retry_after_s
-        while time.monotonic() < retry_at_s and self._emergency_ids() <= known and worker.wait(LOOK_S):
-            pass
-
-    def _emergency_ids(self) -> set[int]:
-        return {alarm.id for alarm, _ in self.escalated if alarm.kind != "fault"}
-
-    def _is_due(self, shown: Shown, now_s: float) -> bool:
-        paged_s = self._paged_s.get(shown.alarm.id)
-        return paged_s is None or now_s - paged_s >= self._repeat_every_s
-
-    def _line_for(self, shown: Shown, now_s: float) -> str:
-        alarm = shown.alarm
-        line = f"{alarm.text} Go to {alarm.whereabouts}."
-        if alarm.id in self._paged_s:
-            line += f" Waiting for {duration_words(now_s - shown.raised_s)}."
-        return line
-
-    def _send(self, page: Page, now_s: float) -> None:
-        title = f"MIBES {self._site_name}: nobody has answered"
-        if self.address.send(title, page.body, urgent=page.urgent):
-            self._paged_s |= {alarm.id: now_s for alarm in page.alarms}
-            self._on_paged(self, page.alarms)
+class Recipient(NamedTuple):
+    pager: Pager
+    worker: Worker
+    duty: Duty | None  # None for one of the site's own addresses
 
 
 class Paging:
-    """The main loop's side of the pagers."""
-
-    def __init__(self, site: Site, addresses: list[Address], alarms: OpenAlarms, submit: Submit) -> None:
-        self.pagers = [Pager(site, address, self._on_paged) for address in addresses]
-        self._alarms = alarms
+    def __init__(self, engine: Engine, submit: Submit) -> None:
+        self.recipients: dict[tuple[str, str], Recipient] = {}  # by the address's name and its URL
+        self.rota = Rota()
+        self._engine = engine
         self._submit = submit
         self._reached: dict[int, set[Pager]] = {}  # by alarm
+        self._changing = threading.Lock()
 
-    def tick(self) -> None:
-        if not self.pagers:
+    def use(self, settings: AlarmsSection, rota: Rota) -> None:
+        """Not on the main loop, as the first address loads apprise. A pager whose address stays keeps its thread."""
+        wanted: dict[tuple[str, str], Duty | None] = {
+            (f"notify address {number}", url.get_secret_value()): None
+            for number, url in enumerate(settings.notify, start=1)
+        }
+        wanted |= {(f"the address of {duty.name}", duty.address): duty for duty in rota.staff if duty.address}
+        with self._changing:
+            recipients = {}
+            for key, duty in wanted.items():
+                with suppress(MibesError):  # each was checked when it was entered
+                    known = self.recipients.get(key) or self._started(*key, settings)
+                    recipients[key] = known._replace(duty=duty)
+            for key in self.recipients.keys() - recipients.keys():
+                self.recipients[key].worker.stopping.set()
+            self.recipients = recipients
+            self.rota = rota
+
+    # On the main loop
+
+    def tick(self, now: Now) -> None:
+        if not self.recipients:
             return
-        waiting = (alarm for alarm in self._alarms.by_key.values() if alarm.state == "escalated")
-        escalated = [Shown(alarm, self._alarms.raised_s(alarm)) for alarm in waiting]
-        self._reached = {alarm.id: self._reached.get(alarm.id, set()) for alarm, _ in escalated}
-        for pager in self.pagers:
-            pager.escalated = escalated
+        alarms = self._engine.alarms
+        waiting = [
+            Shown(alarm, alarms.raised_s(alarm))
+            for alarm in alarms.by_key.values()
+            if alarm.state == "escalated" or (alarm.state == "raised" and alarm.kind != "fault")
+        ]
+        escalated = [alarm.id for alarm, _ in waiting if alarm.state == "escalated"]
+        self._reached = {alarm_id: self._reached.get(alarm_id, set()) for alarm_id in escalated}
+        covered = self.rota.covered
+        for pager, _, duty in self.recipients.values():
+            pager.settings = alarms.settings
+            pager.waiting = [shown for shown in waiting if self._is_for(duty, shown.alarm, covered)]
+
+    def _is_for(self, duty: Duty | None, alarm: Alarm, covered: frozenset[str]) -> bool:
+        if alarm.kind == "fault":
+            return duty is None or bool(duty.floors)
+        if alarm.state == "escalated":
+            return True
+        return duty is not None and concerns(duty.floors, self._engine.floor_of(alarm), covered)
+
+    def _started(self, name: str, url: str, settings: AlarmsSection) -> Recipient:
+        pager = Pager(self._engine.site.file.name, settings, Address(url, name), self._on_paged)
+        worker = Worker(f"pages {name}", pager.run, stuck_after_s=STUCK_AFTER_S)
+        worker.start()
+        return Recipient(pager, worker, None)
 
     def _on_paged(self, pager: Pager, alarms: list[Alarm]) -> None:
         self._submit(partial(self._note_paged, pager, alarms))
 
     def _note_paged(self, pager: Pager, paged: list[Alarm], now: Now) -> None:
+        alarms = self._engine.alarms
         for earlier in paged:
-            alarm = self._alarms.by_key.get(earlier.key)
+            alarm = alarms.by_key.get(earlier.key)
             if alarm is None or alarm.id != earlier.id:
                 continue
-            reached = self._reached.setdefault(alarm.id, set())
-            reached.add(pager)
-            if alarm.state == "escalated" and len(reached) == len(self.pagers):
-                alarm = replace(alarm, notified=True)
-            self._alarms.note(alarm, "notified", now, detail=pager.address.name)
+            if alarm.state == earlier.state == "escalated":
+                reached = self._reached.setdefault(alarm.id, set())
+                reached.add(pager)
+                due = {
+                    each.pager
+                    for each in self.recipients.values()
+                    if self._is_for(each.duty, alarm, frozenset())
+                }
+                alarm = replace(alarm, notified=due <= reached)
+            alarms.note(alarm, "notified", now, detail=pager.address.name)

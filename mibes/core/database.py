@@ -42,6 +42,23 @@ class Database:
     def close(self) -> None:
         self.connection.close()
 
+    @contextmanager
+    def erasing(self) -> Iterator[None]:
+        """A transaction whose deletions are overwritten in the file, and do not linger in its write-ahead log."""
+        self.connection.execute("PRAGMA secure_delete = ON")
+        try:
+            with self.connection:
+                self.connection.execute("BEGIN IMMEDIATE")
+                yield
+        finally:
+            self.connection.execute("PRAGMA secure_delete = FAST")
+        self.empty_log()
+
+    def empty_log(self) -> bool:
+        """Of writes. False if a reader kept it from being emptied."""
+        is_busy, *_ = self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        return not is_busy
+
     def check_in_place(self) -> None:
         """Raise if the file has been deleted, or replaced by a repair. Writes to it would then be lost."""
         if not self.path.exists() or self.path.stat().st_ino != self._inode:

@@ -30,6 +30,15 @@ def write_atomically(path: Path, contents: bytes, *, mode: int = 0o644, durable:
         Path(name).unlink(missing_ok=True)
 
 
+def stamp_of(path: Path) -> tuple[int, int, int] | None:
+    """It changes whenever the file does."""
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_mtime_ns, found.st_size
+
+
 @contextmanager
 def folder_lock(folder: Path, wait_s: float) -> Iterator[bool]:
     """Yields whether the lock was won. A lock on a folder needs no writable disk, and ends with its process."""

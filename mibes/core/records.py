@@ -46,6 +46,17 @@ class Label(NamedTuple):
     entered_ms: int = 0  # where labels overlap, the one entered last holds
 
 
+class Span(NamedTuple):
+    """A stretch of time in which one person wore a tag."""
+
+    tag: int
+    start_ms: int
+    end_ms: int
+
+    def holds(self, tag: int, time_ms: int) -> bool:
+        return tag == self.tag and self.start_ms <= time_ms <= self.end_ms
+
+
 class Verdict(NamedTuple):
     """What staff said of the moment at which a model raised an alarm, or should have."""
 

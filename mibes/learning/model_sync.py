@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from mibes.core.errors import MibesError
-from mibes.core.files import write_atomically
+from mibes.core.files import stamp_of, write_atomically
 from mibes.core.registry import task_names
 from mibes.learning import run_record as runs
 from mibes.learning.released_model import FILE_NAME, Model
@@ -22,16 +22,8 @@ NONE = b"none"  # an empty message would delete the retained one, and whoever wa
 FILES = {"models": FILE_NAME, "runs": runs.FILE_NAME}  # by the word in their topics
 
 
-def _is_source(site: Site, task: str) -> bool:
+def is_source(site: Site, task: str) -> bool:
     return (site.models(task) / VERSIONS).exists()
-
-
-def _stamp(path: Path) -> tuple[int, int, int] | None:
-    try:
-        found = path.stat()
-    except OSError:
-        return None
-    return found.st_ino, found.st_mtime_ns, found.st_size
 
 
 class ModelWatch:
@@ -44,7 +36,7 @@ class ModelWatch:
         self._stamp: tuple[int, int, int] | None = None
 
     def look(self) -> None:
-        if (stamp := _stamp(self._path)) == self._stamp:
+        if (stamp := stamp_of(self._path)) == self._stamp:
             return
         self._stamp = stamp
         try:
@@ -65,8 +57,8 @@ def publish_models(site: Site, stop: threading.Event) -> None:
             link.check_thread()
             for task, (word, name) in product(task_names(), FILES.items()):
                 path = site.models(task) / name
-                version = link.connections, _stamp(path)
-                if link.connected and _is_source(site, task) and sent.get(path) != version:
+                version = link.connections, stamp_of(path)
+                if link.connected and is_source(site, task) and sent.get(path) != version:
                     with suppress(FileNotFoundError):
                         link.publish(
                             site.topics.of(word, task), path.read_bytes() if version[1] else NONE, retain=True
@@ -76,7 +68,7 @@ def publish_models(site: Site, stop: threading.Event) -> None:
 
 def save_published(site: Site, word: str, task: str, contents: bytes) -> None:
     """Elsewhere: keep a copy of what the server published, so that it is still there without the broker."""
-    if task not in task_names() or not contents or _is_source(site, task):
+    if task not in task_names() or not contents or is_source(site, task):
         return
     path = site.models(task) / FILES[word]
     try:

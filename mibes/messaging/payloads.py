@@ -1,17 +1,34 @@
 """What the bridge and the nodes say to one another."""
 
 import hashlib
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from mibes.core.records import MAX_TAG, Label, Verdict, Window
+from mibes.core.records import MAX_TAG, Label, Span, Verdict, Window
 
 Trouble = Literal["no-model", "bad-model", "disk", "refused"]
+Id = Annotated[str, Field(pattern=r"^[0-9a-f]{1,32}$")]
 Text = Annotated[str, Field(min_length=1, max_length=64)]
 
 MAX_BATCH = 500  # windows in a delivery
 MAX_SET_ASIDE = 10
+
+
+class ExportRequest(BaseModel):
+    """For all that a node holds of one resident."""
+
+    id: Id
+    spans: list[Span]
+
+
+class ExportPart(BaseModel):
+    """It travels compressed."""
+
+    id: Id
+    number: int = Field(ge=0)
+    is_last: bool = False
+    tables: dict[str, list[dict[str, Any]]] = {}
 
 
 class Delivery(BaseModel):
@@ -19,11 +36,15 @@ class Delivery(BaseModel):
 
     model_config = ConfigDict(allow_inf_nan=False)
 
-    version: Literal[1, 2] = 2
-    id: Annotated[str, Field(pattern=r"^[0-9a-f]{1,32}$")]
+    version: Literal[1, 2, 3] = (
+        2  # 3 has either of the last two fields, which an older node must not pass over
+    )
+    id: Id
     windows: list[tuple[Window, bool]] = []  # with whether each is the node's own, or only context
     labels: list[Label] = []
     verdicts: list[Verdict] = []
+    erasures: list[Span] = []
+    export: ExportRequest | None = None
 
 
 class Advisory(BaseModel):
@@ -61,3 +82,31 @@ class NodeHealth(BaseModel):
     time_ms: int
     cannot_store: bool = False
     set_aside: list[Annotated[str, Field(max_length=200)]] = Field([], max_length=MAX_SET_ASIDE)  # file names
+
+
+class ServerRequest(BaseModel):
+    """All that the console can ask of the server. It names no code and no settings."""
+
+    verb: Literal["train", "rollback"]
+    task: Text
+    to: int | None = None  # the version to go back to
+    by: str = Field(max_length=140)
+
+
+class Version(BaseModel):
+    number: int
+    trained_ms: int
+    metric: str
+    score: float | None
+    rule: float | None
+    simulated: bool
+    epsilon: float | None
+    state: Literal["in use", "rolled back", ""]
+
+
+class ServerStatus(BaseModel):
+    """The server's heartbeat. Each mapping is by task."""
+
+    versions: dict[str, list[Version]] = {}
+    training: list[str] = []
+    news: dict[str, str] = {}  # how the console's last request went

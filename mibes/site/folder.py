@@ -74,10 +74,6 @@ class Site:
         """On one machine the server could read the stores anyway, so there a run may go on with too few nodes."""
         return bool(self.file.kit) and self.file.privacy.masks and len(self.layout.nodes) >= FEWEST_NODES
 
-    def tag_name(self, tag: int) -> str:
-        name = self.file.tags[tag].name if tag in self.file.tags else None
-        return f"{name} (tag {tag})" if name else f"Tag {tag}"
-
     @property
     def radio_key_path(self) -> Path:
         return self.secrets / "radio.key"

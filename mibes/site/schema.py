@@ -39,6 +39,7 @@ class Section(BaseModel):
 
 
 class ZoneSection(Section):
+    floor: Name = "Ward"
     rooms: list[Name] = []
     nodes: list[Word] = []  # that need no anchor, such as a hospital's ICUs
 
@@ -92,6 +93,7 @@ class AlarmsSection(Section):
     silent_after_s: float = Field(20, ge=3, le=3600)
     tag_missing_after_s: float = Field(80, ge=3, le=86400)
     notify: list[SecretStr] = Field([], max_length=16)
+    names_in_pages: bool = False  # pages pass through outside services
     notify_when_down: list[SecretStr] | None = Field(None, max_length=16)  # the default is `notify`
     down_after_s: float = Field(30, ge=5, le=3600)
     heartbeat_url: SecretStr | None = None
@@ -201,6 +203,12 @@ class SiteFile(Section):
     @property
     def rooms(self) -> list[str]:
         return [room for zone in self.zones.values() for room in zone.rooms]
+
+    @property
+    def floors_by_zone(self) -> dict[str, str]:
+        """Floors whose names differ only in letter case are one."""
+        spellings = cells.Spellings()
+        return {name: spellings(zone.floor, "floor") for name, zone in self.zones.items()}
 
     @property
     def layout(self) -> Layout:

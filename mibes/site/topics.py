@@ -9,8 +9,8 @@ KB = 1024
 MB = 1024 * KB
 # A task may not use these for its own data.
 OWN_WORDS = frozenset(
-    {"alarms", "bridge", "doors", "models", "nodes", "runs", "simulator", "tags", "zones"}
-    | {"advisory", "anchor", "health", "inbox", "received", "stored", "watching"}
+    {"alarms", "bridge", "doors", "models", "nodes", "runs", "server", "simulator", "tags", "zones"}
+    | {"advisory", "anchor", "export", "health", "inbox", "received", "stored", "watching"}
 )
 
 
@@ -45,9 +45,9 @@ class Topics(NamedTuple):
     def most_bytes(self, topic: str) -> int:
         """A larger message is dropped and counted before anything parses it."""
         match self.parts(topic):
-            case ["models", _] | ["zones", _, "inbox"]:
+            case ["models", _] | ["zones", _, "inbox"] | ["nodes", _, "export"]:
                 return 16 * MB
-            case ["runs", _] | ["alarms", "open"]:
+            case ["runs", _] | ["alarms", "open"] | ["server", "status"]:
                 return 4 * MB
             case ["nodes", _, subject] if subject not in OWN_WORDS:  # a task's board
                 return 1 * MB

@@ -7,12 +7,13 @@ from typing import ClassVar, TypeVar
 
 from mibes.core.database import Database, Migrations, run_script
 from mibes.core.errors import NewerFormat
-from mibes.core.records import Label
+from mibes.core.records import Label, Span
 from mibes.core.registry import load_part, working_entries
 from mibes.core.retention import believed_time_ms, retention_table
 from mibes.core.salvage import repair_if_damaged
 from mibes.core.times import DAY_MS
 from mibes.messaging.payloads import Delivery
+from mibes.zone_store import personal
 from mibes.zone_store.outbox import Outbox
 from mibes.zone_store.windows import FROM_FORMAT_2, Windows
 
@@ -50,13 +51,17 @@ MIGRATIONS = (
         task TEXT NOT NULL, PRIMARY KEY (task, tag, time_ms)
     ) WITHOUT ROWID;
     INSERT INTO verdicts SELECT *, 'fall' FROM old_verdicts;
-    DROP TABLE old_verdicts
+    DROP TABLE old_verdicts;
+    CREATE TABLE erased (tag INTEGER, start_ms INTEGER, end_ms INTEGER, PRIMARY KEY (tag, start_ms, end_ms))
     """,
 )
 
 
 class TaskTables(ABC):
-    """The tables that a task keeps in a zone's store. They have a version of their own."""
+    """The tables that a task keeps in a zone's store. They have a version of their own.
+
+    A table about wearers must call its columns `tag` and `time_ms`, so that a resident can be exported and erased.
+    """
 
     task: ClassVar[str]
     migrations: ClassVar[Migrations]
@@ -105,6 +110,12 @@ class ZoneStore(Database):
 
     def add(self, delivery: Delivery) -> None:
         """All of it or none, in any order, any number of times. Of two labels or verdicts, the later holds."""
+        if delivery.erasures:
+            with self.erasing():
+                for span in delivery.erasures:
+                    personal.erase(self.connection, span)
+        if erased := list(map(Span._make, self.connection.execute("SELECT * FROM erased"))):
+            delivery = personal.without(erased, delivery)
         with self.connection:
             self.connection.execute("BEGIN IMMEDIATE")
             self.windows.add(delivery.windows)

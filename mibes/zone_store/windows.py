@@ -12,7 +12,7 @@ from collections.abc import Iterable
 
 from pydantic_core import to_json
 
-from mibes.core.records import WINDOW_MS, Reading, Window
+from mibes.core.records import WINDOW_MS, Reading, Span, Window
 from mibes.core.zone_routing import CONTEXT_MS
 
 log = logging.getLogger(__name__)
@@ -69,6 +69,23 @@ class Windows:
             last_minute = minute
         newest = sorted(found, key=lambda window: -window.time_ms)[:most]
         return sorted(newest, key=lambda window: (window.tag, window.time_ms))
+
+    def hours_of(self, span: Span) -> list[int]:
+        """Counted from 1970, in which the tag has windows."""
+        query = "SELECT DISTINCT minute / 60 FROM minutes WHERE tag = ? AND minute BETWEEN ? AND ? ORDER BY 1"
+        found = self._database.execute(
+            query, (span.tag, span.start_ms // MINUTE_MS, span.end_ms // MINUTE_MS)
+        )
+        return [hour for (hour,) in found]
+
+    def erase(self, span: Span) -> None:
+        """Within the caller's transaction. Its first and last minutes may also hold another wearer's windows."""
+        first, last = span.start_ms // MINUTE_MS, span.end_ms // MINUTE_MS
+        edges = [held for minute in {first, last} for held in self._read(span.tag, minute, minute)]
+        self._database.execute(
+            "DELETE FROM minutes WHERE tag = ? AND minute BETWEEN ? AND ?", (span.tag, first, last)
+        )
+        self.add(held for held in edges if not span.holds(span.tag, held[0].time_ms))
 
     def count_own(self) -> int:
         return int(self._database.execute("SELECT total(own) FROM minutes").fetchone()[0])

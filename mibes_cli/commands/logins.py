@@ -43,6 +43,6 @@ def list_logins(site: SiteOption = Path()) -> None:
 
 def _logins_of(site: Path) -> "Logins":
     from gateway_bridge.console.logins import Logins
-    from mibes.site.last_good import working_site
+    from mibes_cli.commands.bridge_site import bridge_site
 
-    return Logins(working_site(site))
+    return Logins(bridge_site(site, "Logins"))

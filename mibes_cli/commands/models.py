@@ -13,7 +13,7 @@ from mibes_cli.commands.options import LaterSite, SiteOption, TaskArgument
 
 if TYPE_CHECKING:
     from mibes.core.layout import Layout
-    from server_app.releases import Releases
+    from mibes.learning.releases import Releases
 
 app = Typer()
 models = Typer()
@@ -94,8 +94,8 @@ def add(context: Context, folder: Annotated[Path, Argument(metavar="DIR")], site
 
 
 def _releases(site: Path, task: str) -> "Releases":
+    from mibes.learning.releases import Releases
     from mibes.site import load_site
-    from server_app.releases import Releases
 
     loaded = load_site(site)
     if loaded.file.kit not in (None, "server"):

@@ -22,7 +22,7 @@ HomeOption = Annotated[
     bool, Option("--home", help="A care home: two floors, 36 rooms, 12 anchors, 4 zones and 30 residents.")
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
-RoundsOption = Annotated[int | None, Option(min=1, help="Rounds of training. The default is 12.")]
+RoundsOption = Annotated[int | None, Option(min=1, help="Rounds of training. Each task has its own default.")]
 SeedOption = Annotated[int | None, Option(min=0, help="The default is 42.")]
 SetOption = Annotated[
     list[str] | None,

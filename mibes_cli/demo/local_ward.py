@@ -14,6 +14,8 @@ from gateway_bridge.cli_channel import bridge_status
 from mibes.core.errors import MibesError
 from mibes.core.walks import Recording
 from mibes.site import Site
+from mibes.tasks.radio.simulation.floor import Floor
+from mibes_cli.demo.example_home import zone_floors
 from mibes_cli.demo.preload import feed_history
 from mibes_cli.processes import Child, Children, free_port, is_listening
 from mibes_cli.provisioning.new_site import init_site
@@ -29,12 +31,14 @@ class LocalWard(NamedTuple):
 
 
 @contextmanager
-def local_ward(recording: Recording, out: Path, more: Mapping[str, Any] = {}) -> Iterator[LocalWard]:
+def local_ward(
+    recording: Recording, out: Path, more: Mapping[str, Any] = {}, building: Floor | None = None
+) -> Iterator[LocalWard]:
     """By the time this yields, the zones hold the recording and its labels, and the SuperLink listens.
 
-    `more` is added to the site file.
+    `more` is added to the site file. A simulated `building` gives the zones their floors and rooms.
     """
-    site = _new_site(out / "site", recording, more)
+    site = _new_site(out / "site", recording, more, building)
     with PseudoPort() as port, Children() as children:
         for role, *options in (("bridge", "--serial", port.path), ("server",), ("node",)):
             log = site.root / "logs" / f"{role}.log"
@@ -47,14 +51,18 @@ def local_ward(recording: Recording, out: Path, more: Mapping[str, Any] = {}) ->
         yield LocalWard(site, port, children)
 
 
-def _new_site(root: Path, recording: Recording, more: Mapping[str, Any]) -> Site:
+def _new_site(root: Path, recording: Recording, more: Mapping[str, Any], building: Floor | None) -> Site:
     if root.exists():
         if not (root / "site.toml").is_file() or not (root / "site.toml").read_text().startswith(MARK):
             raise MibesError(
                 f"{root}: is not an earlier demo's site, so it was left alone. Use another --out."
             )
         shutil.rmtree(root)
-    layout, zones = recording.layout, _zones_of_rooms(recording)
+    layout = recording.layout
+    zones = (
+        {name: room.zone for name, room in building.rooms.items()} if building else _zones_of_rooms(recording)
+    )
+    floors = zone_floors(building) if building else {}
     file = {
         "version": 1,
         "name": "demo",
@@ -64,7 +72,11 @@ def _new_site(root: Path, recording: Recording, more: Mapping[str, Any]) -> Site
         "console": {"port": free_port()},
         "training": {"validation": {"room": [recording.walks[-1].name]}},
         "zones": {
-            zone: {"rooms": [room for room in layout.rooms if zones[room] == zone]} for zone in layout.zones
+            zone: {
+                "floor": floors.get(zone, "Ward"),
+                "rooms": [room for room in zones if zones[room] == zone],
+            }
+            for zone in layout.zones
         },
         "anchors": {anchor.name: {"zone": anchor.node, "room": anchor.room} for anchor in layout.anchors},
     }

@@ -10,6 +10,7 @@ from gateway_bridge.console.logins import Logins
 from mibes.core.errors import MibesError
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
+from mibes.learning.releases import Releases
 from mibes.learning.run_record import Run
 from mibes.learning.simulator import SimulationOptions, get_simulator
 from mibes.readers.recording import read_recording
@@ -18,6 +19,7 @@ from mibes.tasks.radio.simulation.buildings import HOME, WARD_WITH_EXIT
 from mibes.tasks.radio.simulation.floor import Floor
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
 from mibes.training.export import export_model
+from mibes_cli.demo.example_home import move_in
 from mibes_cli.demo.local_ward import local_ward
 from mibes_cli.display import RoundPrinter, say, show_result
 from mibes_cli.flower.train_on_site import train_live
@@ -26,7 +28,6 @@ from mibes_lab.federation.baselines import run_in_process
 from mibes_lab.federation.workers import worker_pool
 from mibes_lab.replay.live_ward import RecordedWearer, play_live, residents
 from mibes_lab.train import baselines, score_release
-from server_app.releases import Releases
 
 WARD_RESIDENTS = 4
 
@@ -44,7 +45,6 @@ def extra_settings(floor: Floor) -> dict[str, Any]:
     return {
         "tasks": ["room", *extra_tasks(floor)],
         "doors": {door.name: door.model_dump(exclude={"name"}) | {"exit": True} for door in floor.doors},
-        "tags": {str(tag): {"at_risk": tag == 1} for tag in range(1, resident_count(floor) + 1)},
     }
 
 
@@ -83,9 +83,10 @@ def run_demo(folder: Path | None, out: Path, changes: Mapping[str, Any], *, home
         pool = stack.enter_context(worker_pool(1))
         extras = None if folder else pool.submit(extra_models, extra_tasks(floor), settings.seed)
         site, port, children = stack.enter_context(
-            local_ward(recording, out, {} if folder else extra_settings(floor))
+            local_ward(recording, out) if folder else local_ward(recording, out, extra_settings(floor), floor)
         )
         if extras:
+            move_in(site, floor, resident_count(floor))
             for task, contents in extras.result().items():
                 Releases(site, task).add(contents)
             say(

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Callable
 from functools import partial
 
 from mibes.core.errors import MibesError
@@ -9,6 +10,7 @@ from mibes.learning.model_sync import publish_models
 from mibes.site import Site
 from mibes_cli.bridge_watch import watch_bridge
 from mibes_cli.flower.children import ENVIRONMENT, announced_port, wait_while_running
+from mibes_cli.flower.console_requests import ConsoleRequests
 from mibes_cli.flower.control_api import Control
 from mibes_cli.processes import Child, Children, is_listening, run_together
 from mibes_cli.provisioning.certificates import ca_file, make_missing_keys
@@ -18,7 +20,11 @@ log = logging.getLogger(__name__)
 
 
 def run_server(site: Site, stopping: threading.Event) -> None:
-    jobs = [partial(run_superlink, site, stopping), partial(watch_bridge, site, "The server", stopping)]
+    jobs: list[Callable[[], None]] = [
+        partial(run_superlink, site, stopping),
+        partial(watch_bridge, site, "The server", stopping),
+        ConsoleRequests(site, stopping).serve,
+    ]
     if site.file.broker:
         jobs.append(partial(publish_models, site, stopping))
     run_together(jobs, stopping)

@@ -26,18 +26,19 @@ def rights(site: Site) -> dict[str, Rights]:
     def topics(*patterns: str) -> list[str]:
         return [site.topics.of(pattern) for pattern in patterns]
 
-    outputs = [
-        *topics("alarms/#", "tags/#", "doors/#", "bridge/#"),
-        f"homeassistant/+/mibes_{site.file.name}/#",
-    ]
+    sensors = f"homeassistant/+/mibes_{site.file.name}/#"
+    outputs = [*topics("alarms/#", "tags/#", "doors/#", "bridge/#"), sensors]
     tasks = [get_live_task(name) for name, entry in working_entries().items() if entry.live]
     worn = topics(*(f"{live.subject}/+" for live in tasks if live.is_worn))
     simulator = topics("simulator/#") + worn if site.file.simulated else []
+    bridge_inputs = topics("nodes/#", "models/+", "runs/+", "alarms/open", "bridge/#", "server/status")
     logins = {
-        "server": Rights(topics("bridge/heartbeat"), topics("models/+", "runs/+")),
+        "server": Rights(
+            topics("bridge/heartbeat", "server/requests"), topics("models/+", "runs/+", "server/status")
+        ),
         "bridge": Rights(
-            topics("nodes/#", "models/+", "runs/+", "alarms/open", "bridge/#") + worn + simulator,
-            topics("zones/#") + outputs + simulator,
+            [*bridge_inputs, sensors, *worn, *simulator],
+            topics("zones/#", "server/requests") + outputs + simulator,
         ),
         "viewer": Rights(outputs, []),
     }

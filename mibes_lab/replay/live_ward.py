@@ -9,6 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
+from gateway_bridge.people.register_file import RegisterFile
 from mibes.core.records import Window
 from mibes.core.walks import Walk
 from mibes.learning.live import get_live_task
@@ -52,9 +53,10 @@ class RecordedWearer:
 def residents(site: Site, count: int, seed: int) -> dict[int, Wearer]:
     """One who is at risk visits the garden only when told to leave."""
     floor = floor_of(site)
+    listed = RegisterFile(site).read().by_tag
     wearers: dict[int, Wearer] = {}
     for tag in range(1, count + 1):
-        is_at_risk = tag in site.file.tags and site.file.tags[tag].at_risk
+        is_at_risk = tag in listed and listed[tag].at_risk
         haunts = [room for room in haunts_of(tag, floor) if not (is_at_risk and room == GARDEN)]
         wearers[tag] = Resident(
             tag, np.random.default_rng([seed, tag, 1]), presses=False, floor=floor, haunts=haunts

@@ -13,13 +13,13 @@ from mibes.core.records import Reading
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.model_sync import ModelWatch
 from mibes.learning.plan import Plan
+from mibes.learning.releases import Releases
 from mibes.readers.recording import read_recording
 from mibes.site import load_site
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
 from mibes.tasks.radio.tracks import DEAD, PACKETS
 from mibes.zone_store.store import ZoneStore
 from mibes_cli import doctor
-from server_app.releases import Releases
 
 RECORDING = as_recording(simulate_walks(seed=9, walks=2, minutes=8))
 WALK = RECORDING.walks[0]

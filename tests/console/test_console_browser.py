@@ -4,7 +4,8 @@ import os
 import signal
 
 import numpy as np
-from helpers import T0, cli, eventually, sign_in
+from helpers import T0, eventually, sign_in
+from home import PHONE
 from playwright.sync_api import expect
 
 from mibes.tasks.radio.simulation.residents import Resident
@@ -96,7 +97,7 @@ def test_a_survey_and_training_change_the_room_reported(page, ward):
 
     page.get_by_role("link", name="Survey").click()
     room = walk(lambda second: True)
-    page.get_by_role("button", name="Tag 1").click()
+    page.get_by_label("The tag that you are carrying").select_option("1")
     for _ in range(2):
         for _ in range(13):
             page.get_by_role("button", name=room).click()
@@ -104,19 +105,31 @@ def test_a_survey_and_training_change_the_room_reported(page, ward):
             room = walk(lambda second, here=room: second.room != here)
         page.get_by_role("button", name="Finish walk").click()
         expect(page.get_by_role("button", name="Finish walk")).to_be_disabled()
-        expect(page.get_by_role("button", name="Corridor")).not_to_contain_text("from 0 walks")
-    expect(page.get_by_role("button", name="Dining room")).to_contain_text("Needs more")
+    expect(page.get_by_role("button", name="Dining room")).to_contain_text("Needs ")
     assert "Bedroom 1" in {label.room for label in ward.labels("Zone_A")}
 
     page.get_by_role("link", name="Alarms", exact=True).click()
     alarm_in_the_dining_room()
     expect(page.locator("#emergencies .where")).to_have_text("Bedroom 2")
     eventually(lambda: is_listening(ward.site.file.server.port))
-    cli("train", "room", "--site", ward.root, "--rounds", 3)
     page.get_by_role("link", name="Learning").click()
-    expect(page.get_by_text("Rooms come from the learned model")).to_be_visible()
+    page.get_by_role("button", name="Train now").click()
+    expect(page.get_by_text("Rooms come from the learned model")).to_be_visible(timeout=180_000)
+    expect(page.locator("#task-room")).to_contain_text("Version 1 is in use.")
+    page.get_by_role("button", name="Show the rounds").click()
     expect(page.get_by_role("cell", name="Zone_C")).to_be_visible()
     page.get_by_role("link", name="Alarms", exact=True).click()
     alarm_in_the_dining_room()
     expect(page.locator("#emergencies .where")).to_have_text("Dining room")
     expect(page.locator("#emergencies")).to_contain_text("Room from the learned model")
+
+    page.set_viewport_size(PHONE)
+    page.get_by_role("link", name="Learning").click()
+    page.get_by_role("button", name="Roll back…").click()
+    page.get_by_role("button", name="Roll back", exact=True).click()
+    expect(page.locator("#task-room")).to_contain_text(
+        "strongest signal. No model is in use, as it was rolled back."
+    )
+    page.get_by_role("button", name="Use…").click()
+    page.get_by_role("button", name="Use it").click()
+    expect(page.locator("#task-room")).to_contain_text("learned model. Version 1 is in use.")

@@ -10,6 +10,7 @@ from tapped import Tapped, count, is_training, move, train
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
 from mibes.learning.released_model import Model
+from mibes.learning.releases import Releases
 from mibes.learning.run_record import Run
 from mibes.learning.splits import is_validation_group
 from mibes.training.export import export_model
@@ -17,7 +18,6 @@ from mibes_lab.reports.run_report import Result
 from server_app.checkpoints import read_checkpoint, write_checkpoint
 from server_app.main import site_plan
 from server_app.release_check import ReleaseCheck
-from server_app.releases import Releases
 from server_app.rounds import federate
 from strategies import outlier_limits as bounding
 from strategies.weighting import Counts, Weighting, node_weights

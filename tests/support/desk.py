@@ -10,6 +10,7 @@ from gateway_bridge.intake.lines import Intake
 from gateway_bridge.intake.sightings import Batch
 from gateway_bridge.location.scoring import DoorScorer, RoomScorer
 from gateway_bridge.now import Now
+from gateway_bridge.people.register_file import RegisterFile
 from mibes.core.records import Reading, Window, summarise
 from mibes.wire.signatures import with_checksum
 from mibes_lab.replay.live_ward import device_row
@@ -31,7 +32,7 @@ class Desk:
 
     def restart(self):
         self.intake = Intake(self.site.file, self.site.radio_key())
-        self.engine = Engine(self.site, recall(self.site), self.now)
+        self.engine = Engine(self.site, recall(self.site), RegisterFile(self.site).read(), self.now)
         self.room_scorer = RoomScorer(self.site)
         self.door_scorer = DoorScorer(self.site)
         self.journal = Journal(self.site)

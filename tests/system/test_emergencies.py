@@ -186,4 +186,4 @@ def test_a_real_walk_out_of_the_kitchen_alarms_and_is_counted(data, ward, broker
     )
     page.get_by_role("link", name="Ward").click()
     expect(page.locator(".door.panel")).to_contain_text("kitchen: 0 inside")
-    expect(page.locator(".door.panel")).to_contain_text("Bed 1 (tag 1) went out")
+    expect(page.locator(".door.panel")).to_contain_text("Bed 1 went out")

@@ -1,28 +1,25 @@
 // Signs in, keeps the feed alive, and decides what the whole screen shows and sounds.
-import { drawAlarms, forgetAlarms, scrollToUnanswered } from "./alarms.js";
-import { isAwake, stayAwake } from "./awake.js";
-import { isUnanswered, where } from "./card.js";
-import { drawExtras } from "./extras.js";
-import { Feed } from "./feed.js";
-import { drawLearning } from "./learning.js";
-import { $, act, ask, closeSheet, duration, failureWords, session, whileSaving } from "./page.js";
-import { drawPatients } from "./patients.js";
-import { isBlocked, sound } from "./sound.js";
-import { drawSurvey } from "./survey.js";
-import { holdWhatMoves } from "./taps.js";
-import { drawWard } from "./ward.js";
+import { stayAwake } from "./alarms/awake.js";
+import { announce, showSummary, showWarnings } from "./alarms/banner.js";
+import { showDuty } from "./alarms/duty.js";
+import { Feed } from "./alarms/feed.js";
+import { drawAlarms, drawOthers, forgetAlarms, ownAlarms, scrollToUnanswered } from "./alarms/list.js";
+import { navigate } from "./pages.js";
+import { act, ask, session } from "./shared/api.js";
+import { $ } from "./shared/dom.js";
+import { closeSheets, whileSaving } from "./shared/sheets.js";
+import { holdWhatMoves } from "./shared/taps.js";
 
 const STALE_S = 5;
 const RECONNECT_AFTER_S = 2.5;
-const PAGES = { alarms: drawExtras, ward: drawWard, patients: drawPatients, survey: drawSurvey, learning: drawLearning };
-const NO_NEWS = { alarms: [], closed: [], faultCount: 0, unansweredFaults: 0 };
+const NO_NEWS = { alarms: [], closed: [], elsewhere: [], faultCount: 0, unansweredFaults: 0 };
 
 // Two clocks, because one stops while a phone sleeps and the other can be set back.
 const clocks = () => [performance.now(), Date.now()];
 const secondsSince = (then) => Math.max(...clocks().map((now, place) => now - then[place])) / 1000;
-const plural = (count, word) => `${count.toLocaleString()} ${word}${count === 1 ? "" : "s"}`;
 
 let news = { ...NO_NEWS };
+let latestList = null; // it waits for the beat that follows it, which says whose floors its calls are on
 let listedAt = null; // when the list of alarms came, which is when its waits were right
 let heardAt = clocks();
 let wasSignedOut = false; // without having asked for it
@@ -35,90 +32,41 @@ function onEvent(name, body) {
   } else if (name === "signed-out") {
     connect();
   } else if (name === "message") {
-    news.alarms = body;
-    listedAt = clocks();
+    latestList = { alarms: body, cameAt: clocks() };
   } else if (name === "closed") {
     news.closed = body;
-  } else if (listedAt) {
-    news.faultCount = body.faults;
-    news.unansweredFaults = body.unanswered_faults;
-    heardAt = clocks();
-    show();
+  } else if (latestList) {
+    onBeat(body);
   }
 }
 
-const linkTo = (name) => $(`nav a[href="#${name}"]`);
-
-// A page that this login may not use is the Alarms page.
-function currentPage() {
-  const name = location.hash.slice(1);
-  return Object.hasOwn(PAGES, name) && !linkTo(name).hidden ? name : "alarms";
-}
-
-function show() {
-  const silence = secondsSince(heardAt);
-  const isStale = silence > STALE_S && $("#sign-in").hidden;
-  const ageSeconds = listedAt ? secondsSince(listedAt) : 0;
-  const calls = news.alarms.filter((alarm) => alarm.kind !== "fault");
-  const waiting = calls.filter(isUnanswered);
-
-  holdWhatMoves(() => {
-    showWarnings(isStale, silence);
-    showSummary(calls, waiting, ageSeconds, isStale);
-    drawAlarms(news, ageSeconds);
-  });
-
-  if (isStale) document.title = "⚠ NOT CONNECTED";
-  else if (calls.length) document.title = `▲ ${plural(calls.length, "call")}: ${where(waiting[0] ?? calls[0])}`;
-  else document.title = wasSignedOut ? "⚠ SIGNED OUT" : "MIBES";
-
-  if (waiting.length) sound("emergency");
-  else if (isStale || wasSignedOut) sound("stale");
-  else if (news.unansweredFaults) sound("fault");
-}
-
-function showWarnings(isStale, silence) {
-  document.body.classList.toggle("stale", isStale);
-  $("#stale").hidden = !isStale;
-  $("#stale-why").textContent = `No news for ${duration(silence)}. New alarms will not appear here.`;
-  $("#signed-out").hidden = !wasSignedOut;
-  $("#muted").hidden = !session.name || !isBlocked();
-  $("#may-sleep").hidden = !session.name || isAwake();
-}
-
-// The bar that is always in sight. It names the newest waiting call first.
-function showSummary(calls, waiting, ageSeconds, isStale) {
-  const faults = news.faultCount ? plural(news.faultCount, "fault") : "";
-  $("#calling").hidden = !calls.length;
-  $("#calm").hidden = Boolean(calls.length) || isStale || !listedAt;
-  $("#calm .detail").textContent = faults ? `▲ ${faults} with the equipment` : "No faults";
-  if (!calls.length) return;
-
-  const longest = Math.max(...calls.map((call) => call.elapsed_s)) + ageSeconds;
-  const named = waiting.length ? waiting : calls;
-  const newestFirst = [...named].sort((a, b) => (b.unanswered_ms ?? b.raised_ms) - (a.unanswered_ms ?? a.raised_ms));
-  const lead = waiting.length ? `${waiting.length} unanswered` : "All answered";
-  $("#calling").classList.toggle("answered", !waiting.length);
-  $("#calling .count").textContent = `▲ ${plural(calls.length, "call")} · longest ${duration(longest)}`;
-  $("#calling .faults").textContent = faults;
-  $("#calling .detail").textContent = `${lead}: ${[...new Set(newestFirst.map(where))].join(", ")}`;
-  $("#calling").ariaLabel = `Help needed: ${plural(calls.length, "call")}, ${$("#calling .detail").textContent}`;
-}
-
-function navigate() {
-  holdWhatMoves(() => {
-    for (const name of Object.keys(PAGES)) {
-      $(`#page-${name}`).hidden = !session.name || name !== currentPage();
-      linkTo(name).ariaCurrent = name === currentPage() ? "page" : null;
-    }
-  });
-  refresh();
+function onBeat(beat) {
+  news.alarms = latestList.alarms;
+  news.elsewhere = beat.elsewhere;
+  news.faultCount = beat.faults;
+  news.unansweredFaults = beat.unanswered_faults;
+  listedAt = latestList.cameAt;
+  heardAt = clocks();
+  showDuty(beat.floors);
   show();
 }
 
-function refresh() {
-  // The feed's own warning covers a bridge that is away.
-  if (session.name && !document.hidden) PAGES[currentPage()]().catch(() => {});
+function show() {
+  const silenceSeconds = secondsSince(heardAt);
+  const isStale = silenceSeconds > STALE_S && $("#sign-in").hidden;
+  const ageSeconds = listedAt ? secondsSince(listedAt) : 0;
+  const alarms = ownAlarms(news);
+  const calls = alarms.filter((alarm) => alarm.kind !== "fault");
+  const othersCount = news.alarms.length - alarms.length;
+  const isCurrent = Boolean(listedAt) && !isStale;
+
+  holdWhatMoves(() => {
+    showWarnings({ isStale, silenceSeconds, wasSignedOut });
+    showSummary(calls, { faultCount: news.faultCount, othersCount, ageSeconds, isCurrent });
+    drawAlarms({ ...news, alarms }, ageSeconds);
+    drawOthers(othersCount);
+  });
+  announce(calls, { isStale, wasSignedOut, unansweredFaults: news.unansweredFaults });
 }
 
 let isConnecting = false;
@@ -135,6 +83,7 @@ async function connect() {
   }
   isConnecting = false;
   navigate();
+  show();
 }
 
 function onSignedIn(login) {
@@ -146,7 +95,7 @@ function onSignedIn(login) {
   $("#simulated").hidden = !session.simulated;
   $("#person").textContent = session.name;
   for (const link of document.querySelectorAll("[data-admin]")) link.hidden = session.role !== "admin";
-  linkTo("patients").hidden = !session.watched.includes("vitals");
+  $('nav a[href="#patients"]').hidden = !session.watched.includes("vitals");
   feed.connect();
   stayAwake();
 }
@@ -155,10 +104,11 @@ function onSignedOut(reason) {
   wasSignedOut ||= Boolean(session.name);
   session.name = null;
   news = { ...NO_NEWS };
+  latestList = null;
   listedAt = null;
   heardAt = clocks();
   forgetAlarms();
-  document.querySelectorAll("dialog[open]").forEach(closeSheet);
+  closeSheets();
   showSignIn(true);
   showSignInError(reason);
 }
@@ -167,6 +117,7 @@ function showSignIn(isShown) {
   $("#sign-in").hidden = !isShown;
   $("nav").hidden = isShown;
   $("#sign-out").hidden = isShown;
+  $("#duty").hidden = isShown;
 }
 
 function showSignInError(words) {
@@ -187,7 +138,7 @@ $("#sign-in").onsubmit = async (event) => {
   try {
     await whileSaving($(".primary", form), () => ask("login", Object.fromEntries(new FormData(form))));
   } catch (error) {
-    showSignInError(failureWords(error));
+    showSignInError(error.message);
     return;
   }
   form.reset();
@@ -196,12 +147,10 @@ $("#sign-in").onsubmit = async (event) => {
 };
 $("#sign-out").onclick = async () => (await act("logout")) && location.reload();
 $("#calling").onclick = () => setTimeout(() => holdWhatMoves(scrollToUnanswered));
-addEventListener("hashchange", navigate);
 // A tab that was asleep may have missed a list, and a new connection begins with a whole one.
 for (const waking of ["visibilitychange", "resume"]) {
   document.addEventListener(waking, (event) => (event.type === "resume" || !document.hidden) && connect());
 }
 setInterval(show, 500);
-setInterval(refresh, 2000);
 reconnectIfSilent();
 connect();

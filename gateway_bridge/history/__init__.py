@@ -1,0 +1,1 @@
+"""Past calls, and how long they waited."""
