@@ -5,16 +5,18 @@ from itertools import islice
 from typing import Any
 
 from gateway_bridge.alarms.answering import Answering
+from gateway_bridge.alarms.beds import Beds
 from gateway_bridge.alarms.damage import DamageNotices
 from gateway_bridge.alarms.device_faults import Health
+from gateway_bridge.alarms.exit_watch import ExitWatch
 from gateway_bridge.alarms.journal import Memories
 from gateway_bridge.alarms.lifecycle import OpenAlarms
-from gateway_bridge.alarms.model_alarms import Advisories
+from gateway_bridge.alarms.model_alarms import CURRENT_S, Advisories
 from gateway_bridge.alarms.outages import first_free_id
 from gateway_bridge.alarms.pendant_tests import PendantTests
 from gateway_bridge.alarms.presses import Presses
 from gateway_bridge.alarms.recall import Recalled
-from gateway_bridge.alarms.records import NOTICE, TESTED, Alarm, Change
+from gateway_bridge.alarms.records import NOTE, NOTICE, TESTED, Alarm, Change
 from gateway_bridge.alarms.wearers import Wearers
 from gateway_bridge.intake.offsets import Offsets
 from gateway_bridge.intake.shedding import MAX_PROTECTED
@@ -51,7 +53,10 @@ class Engine:
         self.answering = Answering(
             site, self.alarms, self.locator, self.health, self.advisories, self.wearers
         )
+        self.beds = Beds(self.alarms, self.advisories)
         self.tests = PendantTests(memory["tested"], memory["unconfirmed"])
+        self._exits = ExitWatch(site, self.alarms)
+        self._following_kinds = ["button", *task_names(), *(NOTE + task for task in site.watched)]
         self._offsets = Offsets(site.file)
         self._notices: dict[str, str | None] = {}  # by task
         self._presses = Presses(
@@ -78,7 +83,10 @@ class Engine:
         if self.health.dead_anchors:
             windows = [self._with_dead_anchors(window) for window in windows]
         for window in windows:
-            if self.locator.add(window, now.monotonic_s):
+            self._exits.hear(window, now)
+            followed = self.locator.tags.get(window.tag)
+            is_back = followed is not None and now.monotonic_s - followed.heard_s > CURRENT_S
+            if self.locator.add(window, now.monotonic_s) or is_back:
                 self._follow(window.tag, now)
         return windows
 
@@ -121,6 +129,7 @@ class Engine:
             age_s = max(now.utc_ms - pressed_ms, 0) / 1000
             self._call(tag, age_s, now, remark="Nobody confirmed that this press was a test.")
         self.health.tick(now)
+        self._exits.tick(self.health.dead_anchors, now)
         self.alarms.tick(now)
 
     def occupancy(self, now: Now) -> dict[str, dict[str, Any]]:
@@ -281,7 +290,7 @@ class Engine:
         self.alarms.raise_alarm("door", f"door:{tag}", text, now, **fields)
 
     def _follow(self, tag: int, now: Now) -> None:
-        for kind in ("button", *task_names()):
+        for kind in self._following_kinds:
             alarm = self.alarms.by_key.get(f"{kind}:{tag}")
             if alarm and self._is_current(alarm, tag) and (followed := self.locator.tags.get(tag)):
                 self.alarms.move(alarm, followed.place, followed.time_ms, now)

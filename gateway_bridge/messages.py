@@ -52,6 +52,7 @@ class Messages:
 
         self._bridge = bridge
         self._site = site
+        self.board_tasks = {live.board.subject: task for task, live in live_tasks(site).items() if live.board}
         self._nodes = set(site.layout.nodes)
         self._submit = bridge.jobs.submit
         self._dropped_by_node: dict[str, int] = {}
@@ -90,13 +91,19 @@ class Messages:
                 if status := self._parsed(ServerStatus, message.payload, "the server"):
                     self.server = time.monotonic(), status
             case ["nodes", node, subject] if node in self._nodes:
-                if listed := self._parsed(self.boards[subject].message_type, message.payload, node):
-                    self.lists[subject, node] = time.monotonic(), listed
+                self._take_list(node, subject, message.payload)
             case [("models" | "runs") as word, task]:
                 save_published(self._site, word, task, message.payload)
             case ["simulator", "tags"]:
                 tags = [int(tag) for tag in message.payload[:400].split() if tag.isdigit()]
                 self.simulated_tags = time.monotonic(), tags
+
+    def _take_list(self, node: str, subject: str, payload: bytes) -> None:
+        board = self.boards[subject]
+        if listed := self._parsed(board.message_type, payload, node):
+            self.lists[subject, node] = time.monotonic(), listed
+            beds = self._bridge.engine.beds
+            self._submit(partial(beds.take, self.board_tasks[subject], node, board.beds(listed)))
 
     def _parsed(self, kind: type[Body], payload: bytes, node: str) -> Body | None:
         try:

@@ -107,7 +107,9 @@ def starting_point(plan: Plan[Any], in_use: Model | None) -> tuple[Plan[Any], Ve
     if in_use is None or not task.warm_start or plan.settings.epsilon:
         return plan, None
     gentle_rate = WARM_RATE_SHARE * plan.settings.learning_rate
-    gentle = plan.with_settings(**task.network_sizes(in_use.plan), learning_rate=gentle_rate)
+    gentle = plan.with_settings(
+        **task.network_sizes(in_use.plan), network=in_use.plan.settings.network, learning_rate=gentle_rate
+    )
     return gentle, weights_in(in_use)
 
 

@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 
 from pydantic import ValidationError
@@ -114,10 +114,11 @@ class _AdvisorySender:
 class _Watch:
     """All of one node's watchers."""
 
-    def __init__(self, site: Site, store: ZoneStore, link: Link) -> None:
+    def __init__(self, site: Site, store: ZoneStore, link: Link, kept_link: Link | None) -> None:
         self._site = site
         self._store = store
         self._link = link
+        self._kept_link = kept_link
         self._boot = secrets.token_hex(4)
         self._sender = _AdvisorySender(store, partial(self._tell, "advisory"))
         node = Node(site, store, self._sender.send, self._tell)
@@ -129,11 +130,20 @@ class _Watch:
         while not stop.is_set():
             if heartbeats.due():
                 self._beat()
-            if message := self._link.receive(TICK_S):
+            is_busy = self._take_kept()
+            if message := self._link.receive(0 if is_busy else TICK_S):
                 self._take(message)
             if ticks.due():
                 for watcher in self._watchers.values():
                     watcher.tick()
+
+    def _take_kept(self) -> bool:
+        """Returns whether there was a message. The broker lets go of one only once its watcher has had it."""
+        if self._kept_link and (message := self._kept_link.receive(0)):
+            self._take(message)
+            self._kept_link.done(message)
+            return True
+        return False
 
     def _beat(self) -> None:
         self._store.check_in_place()
@@ -144,7 +154,7 @@ class _Watch:
             troubles={
                 watcher.task: watcher.trouble for watcher in self._watchers.values() if watcher.trouble
             },
-            dropped=self._link.dropped.total(),
+            dropped=sum(link.dropped.total() for link in (self._link, self._kept_link) if link),
         )
         self._tell("watching", beat.model_dump_json().encode())
         self._sender.repeat()
@@ -157,17 +167,24 @@ class _Watch:
             self._sender.received(message.payload[:64].decode(errors="replace"))
 
     def _tell(self, subject: str, body: bytes) -> None:
-        if self._link.connected:
+        if self._link.connected and (self._kept_link is None or self._kept_link.connected):
             self._link.publish(self._site.topics.from_node(self._store.node, subject), body)
 
 
 def run_watch(site: Site, node: str, stop: threading.Event) -> None:
     """The node's intake reports a store that cannot be opened, and repairs one that is damaged."""
-    subjects = ["received", *(f"{live.subject}/#" for live in live_tasks(site).values())]
-    topics = [site.topics.to_node(node, subject) for subject in subjects]
+    tasks = live_tasks(site).values()
+    worn = [site.topics.to_node(node, f"{live.subject}/#") for live in tasks if live.is_worn]
+    # The bridge sends the last of what is worn again. Anything else waits at the broker while this node is away.
+    kept = [site.topics.to_node(node, f"{live.subject}/#") for live in tasks if not live.is_worn]
+    session = f"mibes-{site.file.name}-{node}"
     while not stop.is_set():
         try:
-            with ZoneStore(site.store(node)) as store, open_link(site, topics) as link:
-                _Watch(site, store, link).run(stop)
+            with (
+                ZoneStore(site.store(node)) as store,
+                open_link(site, [site.topics.to_node(node, "received"), *worn]) as link,
+                open_link(site, kept, session=session) if kept else nullcontext() as kept_link,
+            ):
+                _Watch(site, store, link, kept_link).run(stop)
         except STORAGE_ERRORS:
             stop.wait(1)

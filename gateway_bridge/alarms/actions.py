@@ -28,6 +28,7 @@ class Request(BaseModel):
     outcome: Outcome | None = None
     note: str = Field("", max_length=1000)
     room: str | None = Field(None, max_length=64)  # where the resident was found
+    retire: bool = False  # in closing a fault: what is silent is out of use
 
     @model_validator(mode="after")
     def _says_enough(self) -> Self:

@@ -67,7 +67,9 @@ class Answering:
     def _close(self, request: Request, alarm: Alarm, now: Now) -> Alarm:
         alarm, finding = self._with_room(alarm, request.room)
         detail = f"{finding} {request.note}".strip()
-        self._health.retire(alarm.key)
+        if request.retire or not alarm.can_retire:
+            self._health.retire(alarm.key, now)
+            self._advisories.retire(alarm.key, now)
         return self._alarms.close(alarm, request.by, request.outcome or "real", detail, now)
 
     def _reopen(self, request: Request, alarm: Alarm, now: Now) -> Alarm:

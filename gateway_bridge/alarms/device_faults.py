@@ -146,10 +146,11 @@ class Health:
         self._last_sign_s[PASSING + key] = now.monotonic_s
         self._alarms.fault(PASSING + key, text, now)
 
-    def retire(self, fault_key: str) -> None:
-        """A person has closed this fault. A silent device that the site file does not list is forgotten."""
+    def retire(self, fault_key: str, now: Now) -> None:
+        """A silent device is forgotten until it is heard again, unless the site lists it."""
         for device in list(self._watches):
             if fault_key == device.fault_key("silent"):
+                self._alarms.fault(device.fault_key("flawed"), None, now)
                 del self._watches[device]
                 self.changes[str(device)] = None
                 if device not in self._expected:
@@ -281,9 +282,8 @@ class Health:
             tag = int(device.name)
             words = self._worn[device.kind] if cause == "silent" else CAUSES[cause]
             if tag not in self._wearers.register.returned_tags:
-                self._alarms.fault(
-                    key, f"{self._wearers.label(tag)} {words}.", now, **self._wearers.fields(tag)
-                )
+                fields = self._wearers.fields(tag) | {"can_retire": device.kind != "tag"}
+                self._alarms.fault(key, f"{self._wearers.label(tag)} {words}.", now, **fields)
         else:
             name = "The gateway" if device == GATEWAY else f"{device.kind.capitalize()} {device.name}"
             anchor = self._site.file.anchors.get(device.name) if device.kind == "anchor" else None

@@ -2,7 +2,8 @@
 
 An alarm is `raised`, and sounds. If nobody answers, it is `escalated`, and people are paged. Once it is
 `acknowledged` it is quiet, but an emergency that then stays open is raised again as a reminder. Only a person
-closes an emergency, while a fault also clears when its cause ends. `TRANSITIONS` lists every move.
+closes an emergency, while a fault also clears when its cause ends. A quiet note never escalates.
+`TRANSITIONS` lists every move.
 """
 
 import logging
@@ -88,7 +89,7 @@ class OpenAlarms:
         return sorted(self.by_key.values(), key=lambda alarm: alarm.rank)
 
     def emergencies(self) -> list[Alarm]:
-        return [alarm for alarm in self.by_key.values() if alarm.kind != "fault"]
+        return [alarm for alarm in self.by_key.values() if alarm.is_emergency]
 
     def find(self, alarm_id: int) -> Alarm | None:
         """Among the open and the recently closed."""
@@ -151,6 +152,9 @@ class OpenAlarms:
         return self._sound_again(alarm, "raised again", remark, now, age_s=age_s)
 
     def move(self, alarm: Alarm, place: Place, time_ms: int, now: Now) -> None:
+        if alarm.last_heard_ms is not None:
+            alarm = replace(alarm, last_heard_ms=None)
+            self._keep(alarm, now)
         if place == alarm.place:
             return
         moved = replace(alarm, **place._asdict())
@@ -161,7 +165,8 @@ class OpenAlarms:
             moved = replace(moved, settled_ms=time_ms, sent_to=None, left_ms=None)
         elif alarm.left_ms is None:
             moved = replace(moved, sent_to=alarm.room, left_ms=time_ms)
-        self.note(moved, "moved", now, detail=f"to {moved.whereabouts}, by the {place.located_by}")
+        source = f", by the {place.located_by}" if place.located_by else ""
+        self.note(moved, "moved", now, detail=f"to {moved.whereabouts}{source}")
 
     def fault(self, key: str, text: str | None, now: Now, **fields: Any) -> None:
         """Raise the fault if it is not open yet or, with no text, clear it."""
@@ -187,7 +192,7 @@ class OpenAlarms:
 
     def tick(self, now: Now) -> None:
         settings = self.settings
-        for alarm in list(self.by_key.values()):
+        for alarm in [alarm for alarm in self.by_key.values() if not alarm.quiet]:
             timers = self._timers[alarm.id]
             is_fault = alarm.kind == "fault"
             patience_s = settings.escalate_faults_after_s if is_fault else settings.escalate_after_s

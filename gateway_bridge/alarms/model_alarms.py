@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from gateway_bridge.alarms.lifecycle import OpenAlarms
-from gateway_bridge.alarms.records import Alarm
+from gateway_bridge.alarms.records import NOTE, SILENT_BED, Alarm
 from gateway_bridge.alarms.wearers import Wearers
+from gateway_bridge.location.place import Place
 from gateway_bridge.location.rooms import Locator
 from gateway_bridge.now import Now
 from mibes.core.layout import zone_of
@@ -17,6 +19,8 @@ from mibes.site import Site
 REMEMBERED = 64  # times for each tag or patient
 MOST_KEYS = 5000
 MOST_CAUSES = 20
+CURRENT_S = 10.0  # after a longer silence, a tag's room is only where it was last heard
+COVERED_MS = 60_000  # a note this close to an alarm adds nothing to it
 TROUBLES: dict[Trouble, str] = {
     "no-model": "has no {task} model, so it raises no {task} alarms. Release one with `mibes models add`",
     "bad-model": "cannot use its {task} model, so {task} alarms may be missed. See its log",
@@ -51,29 +55,43 @@ class Advisories:
         task = advisory.kind
         tag = advisory.tag
         key = f"{task}:{node}:{advisory.patient}" if tag is None else f"{task}:{tag}"
-        if self.has_seen(key, advisory.time_ms, self.same_event_ms(task)):
+        if advisory.quiet:
+            if self.has_seen(key, advisory.time_ms, COVERED_MS):
+                return
+            key = NOTE + key
+        event_key = f"{key}:{advisory.reason}" if advisory.reason else key
+        if self.has_seen(event_key, advisory.time_ms, self.same_event_ms(task)):
             return
+        self.remember(event_key, advisory.time_ms)
+
         cause = node, advisory.time_ms
+        text = self._text(advisory)
         if alarm := self._alarms.open_for(key, None if tag is None else self._wearers.id_of(tag), now):
+            is_another_reason = tag is None and text not in alarm.text
+            alarm = replace(alarm, text=f"{alarm.text} {text}") if is_another_reason else alarm
             self._alarms.again(replace(alarm, causes=(*alarm.causes, cause)[:MOST_CAUSES]), now)
-        elif tag is None:
-            text = self._text(task, f"Patient {advisory.patient}")
-            bed = ", ".join(filter(None, [node, advisory.bed]))
-            self._alarms.raise_alarm(task, key, text, now, zone=zone_of(node), room=bed, causes=(cause,))
         else:
-            followed = self._locator.tags.get(tag)
-            self._alarms.raise_alarm(
-                task,
-                key,
-                self._text(task, self._wearers.label(tag)),
-                now,
-                **self._wearers.fields(tag),
-                unknown=self._wearers.register.is_stranger(tag),
-                settled_ms=followed and followed.time_ms,
-                causes=(cause,),
-                **self._locator.place_of(tag)._asdict(),
-            )
-        self.remember(key, advisory.time_ms)
+            fields = bed_place(node, advisory.bed)._asdict() if tag is None else self._about_wearer(tag, now)
+            self._alarms.raise_alarm(task, key, text, now, quiet=advisory.quiet, causes=(cause,), **fields)
+
+    def _about_wearer(self, tag: int, now: Now) -> dict[str, Any]:
+        followed = self._locator.tags.get(tag)
+        unheard_s = now.monotonic_s - followed.heard_s if followed else 0
+        return {
+            **self._wearers.fields(tag),
+            **self._locator.place_of(tag)._asdict(),
+            "unknown": self._wearers.register.is_stranger(tag),
+            "settled_ms": followed and followed.time_ms,
+            "last_heard_ms": now.utc_ms - round(1000 * unheard_s) if unheard_s > CURRENT_S else None,
+        }
+
+    def retire(self, fault_key: str, now: Now) -> None:
+        """A silent bed's fault stays away until its patient has been observed again."""
+        if fault_key.startswith(SILENT_BED):
+            self.remember(fault_key, now.utc_ms)
+
+    def retired_ms(self, fault_key: str) -> int:
+        return self._seen.get(fault_key, [0])[-1]
 
     def same_event_ms(self, task: str) -> float:
         return 1000 * self._tasks.get(task, LiveTask).same_event_s
@@ -98,10 +116,18 @@ class Advisories:
                 )
                 self._alarms.fault(f"{trouble}:{task}:{node}", text, now)
 
-    def _text(self, task: str, who: str) -> str:
+    def _text(self, advisory: Advisory) -> str:
         """A node may still be watching for a task that the bridge's own site file no longer lists."""
-        live = self._tasks.get(task)
-        return live.alarm_text(who) if live else f"{who} raised an alarm of the {task} task."
+        who = f"Patient {advisory.patient}" if advisory.tag is None else self._wearers.label(advisory.tag)
+        live = self._tasks.get(advisory.kind)
+        if live is None:
+            return f"{who} raised an alarm of the {advisory.kind} task."
+        words = live.note_words if advisory.quiet else live.reasons.get(advisory.reason or "")
+        return f"{who} {words}." if words else live.alarm_text(who)
+
+
+def bed_place(node: str, bed: str | None) -> Place:
+    return Place(zone_of(node), ", ".join(filter(None, [node, bed])))
 
 
 def verdict_of(alarm: Alarm) -> bool | None:

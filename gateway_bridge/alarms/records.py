@@ -16,6 +16,8 @@ Outcome = Literal["real", "false", "test"]
 BRIDGE = "bridge"  # who did it, when no person did
 MISSED = "missed:"  # these two begin the keys of records that never sounded
 TESTED = "tested:"
+NOTE = "note."  # begins the key of a quiet note
+SILENT_BED = "silent-bed."  # and the task, the node and the patient follow, as in an alarm's key
 NOTICE = "notice:"  # begins the key of a fault that is not urgent, and so pages nobody
 
 
@@ -29,18 +31,21 @@ class Alarm:
     remark: str | None = None  # why it has come back
     tag: int | None = None
     resident: int | None = None  # the id of whoever wore the tag when it was raised
+    quiet: bool = False  # a note for staff to check, which neither sounds nor pages
     unknown: bool = False  # nobody wears its tag, or its anchor is not in the site file
 
     zone: str | None = None
     room: str | None = None
     runner_up: str | None = None
     located_by: LocatedBy | None = None
+    last_heard_ms: int | None = None  # only while its tag has not been heard since before it was raised
     settled_ms: int | None = None  # the source time at which it reached the room that staff were sent to
     sent_to: str | None = None  # that room, once it has left it
     left_ms: int | None = None  # and the source time at which it did
 
     presses: int = 1
     causes: tuple[tuple[str, int], ...] = ()  # for an advisory: the node and the source time of each report
+    can_retire: bool = False  # for a fault: closing it can say that what is silent is out of use
     reopens: int | None = None  # for a tag that is still calling: the closed call that it belongs to
 
     raised_ms: int  # the time of the first press, which may be well before its report arrived
@@ -61,8 +66,12 @@ class Alarm:
     revision: int = 0  # rises with every change, so that the newer of two stored copies is known
 
     @property
-    def rank(self) -> tuple[bool, bool, int]:
-        return self.kind == "fault", self.state == "acknowledged", self.id
+    def is_emergency(self) -> bool:
+        return self.kind != "fault" and not self.quiet
+
+    @property
+    def rank(self) -> tuple[bool, bool, bool, int]:
+        return self.kind == "fault", self.quiet, self.state == "acknowledged", self.id
 
     @property
     def place(self) -> Place:
@@ -73,13 +82,21 @@ class Alarm:
         room = f"{self.room}, or possibly {self.runner_up}" if self.runner_up else self.room
         return room or self.zone or "an unknown place"
 
+    def last_heard_words(self, now_ms: int) -> str | None:
+        if self.last_heard_ms is None:
+            return None
+        return (
+            f"Last heard in {self.whereabouts}, {duration_words((now_ms - self.last_heard_ms) / 1000)} ago."
+        )
+
     @property
     def named(self) -> str | None:
         """The resident's name as it was then, or "Patient" with an id."""
         if self.tag is None:
             # The key is TASK:NODE:PATIENT, and may have had the alarm's id added.
             patient = self.key.removesuffix(f"/{self.id}").split(":", 2)[2:]
-            return f"Patient {patient[0]}" if patient and self.kind != "fault" else None
+            is_about_one = self.kind != "fault" or self.key.startswith(SILENT_BED)
+            return f"Patient {patient[0]}" if patient and is_about_one else None
         found = re.match(rf"(?:The \w+ of )?(.+) \(tag {self.tag}\)", self.text)
         return found[1] if found else None
 

@@ -82,7 +82,7 @@ def _others_calls(services: Services, person: str, snapshot: Snapshot) -> dict[s
         alarm.id
         for alarm, _ in snapshot.alarms
         if floors
-        and alarm.kind != "fault"
+        and alarm.is_emergency
         and not alarm.has_escalated
         and not concerns(floors, services.bridge.engine.floor_of(alarm), covered)
     ]
@@ -139,6 +139,7 @@ class Answers(BaseModel):
     person: str = Field("", max_length=64)  # a station's login may be shared
     note: str = Field("", max_length=1000)
     room: str | None = Field(None, max_length=64)
+    retire: bool = False
 
 
 @router.post("/alarms/{alarm}/{verb}")

@@ -68,4 +68,6 @@ def board(subject: str, services: TheServices) -> dict[str, Any]:
         for (about, node), (came_s, listed) in list(messages.lists.items())
         if about == subject
     }
-    return messages.boards[subject].view(lists, now.utc_s)
+    is_gone = partial(services.bridge.engine.beds.is_gone, messages.board_tasks[subject])
+    waiting_for = [node for node in services.bridge.site.layout.nodes if node not in lists]
+    return messages.boards[subject].view(lists, now.utc_s, is_gone) | {"waiting_for": waiting_for}

@@ -4,12 +4,14 @@ This has a thread and a connection of its own, so that no flood of data can hold
 """
 
 import logging
+import math
 import time
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-from gateway_bridge.alarms.device_faults import Device
+from gateway_bridge.alarms.device_faults import LINGER_S, Device
+from gateway_bridge.alarms.records import NOTICE
 from gateway_bridge.connection import Connection
 from gateway_bridge.delivery.spool import WornEvent
 from gateway_bridge.engine import Engine
@@ -25,6 +27,9 @@ from mibes.messaging.link import Message
 from mibes.site import Site
 
 log = logging.getLogger(__name__)
+
+REFUSED = "sends messages that cannot be used, perhaps in the wrong unit. See the bridge's log"
+MOST_REFUSED_TAGS = 200
 
 
 class WornRelay:
@@ -42,12 +47,14 @@ class WornRelay:
         self._router = self.live.router()
         self._reports = Every(1.0)
         self._refused: Counter[str] = Counter()
+        self._refused_s: dict[int, float] = {}  # by tag: when a message of its was last refused
         # Since the last report to the main loop
         self._flaws: dict[int, str | None] = {}  # of every tag that has been heard
         self._has_refused = False
 
     def _take(self, message: Message) -> None:
         topics = self._site.topics
+        tag = None
         try:
             tag = cells.tag(topics.parts(message.topic)[1], "tag")
             node = node_at(self._site.layout, self._engine.locator.place_of(tag))
@@ -55,18 +62,26 @@ class WornRelay:
                 tag, message.payload, node, self._engine.advisories.since, time.monotonic()
             )
         except Rejected as error:
-            self._has_refused = True
-            self._refused[error.reason] += 1
-            if self._refused[error.reason].bit_count() == 1:
-                log.warning(
-                    "Refused %s: %s (%d so far).", self.live.subject, error, self._refused[error.reason]
-                )
+            self._refuse(tag, error)
             return
         for payload in passing.payloads:
             self.connection.publish(topics.to_node(passing.node, f"{self.live.subject}/{tag}"), payload)
         if event := passing.event:
             self._on_event(WornEvent(tag, event.time_ms, passing.node, event.strength, self._task))
-        self._flaws[tag] = passing.flaw
+        if passing.notice:
+            self._submit(partial(self._engine.alarms.fault, f"{NOTICE}{self.live.device}", passing.notice))
+        is_still_refused = time.monotonic() - self._refused_s.get(tag, -math.inf) < LINGER_S
+        self._flaws[tag] = passing.flaw or (REFUSED if is_still_refused else None)
+
+    def _refuse(self, tag: int | None, error: Rejected) -> None:
+        self._refused[error.reason] += 1
+        if self._refused[error.reason].bit_count() == 1:
+            log.warning("Refused %s: %s (%d so far).", self.live.subject, error, self._refused[error.reason])
+        if tag is None or (tag not in self._refused_s and len(self._refused_s) >= MOST_REFUSED_TAGS):
+            self._has_refused = True
+        else:
+            self._refused_s[tag] = time.monotonic()
+            self._flaws[tag] = REFUSED
 
     def _report_if_due(self) -> None:
         if self._reports.due():

@@ -37,14 +37,15 @@ ANSWERED_MS = "coalesce(body ->> 'answered_ms', body ->> 'acknowledged_ms', body
 SUMMARY = f"""
     SELECT id, body ->> 'raised_ms' AS raised_ms,
         CASE
-            WHEN body ->> 'outcome' IS 'test' OR body ->> 'key' LIKE '{MISSED}%' THEN {NO_WAIT}
+            WHEN body ->> 'outcome' IS 'test' OR body ->> 'quiet' THEN {NO_WAIT}
+            WHEN body ->> 'key' LIKE '{MISSED}%' THEN {NO_WAIT}
             ELSE coalesce(max({ANSWERED_MS} - (body ->> 'raised_ms'), 0), {NO_WAIT})
         END,
         body ->> 'zone', coalesce(body ->> 'resident', 0), body ->> 'key' NOT LIKE '{TESTED}%'
     FROM alarms WHERE json_valid(body) AND body ->> 'kind' != 'fault'"""
 COLUMNS = (
     *("id", "time", "kind", "resident", "tag", "floor", "room", "found_in", "state"),
-    *("wait_s", "answered_by", "open_s", "closed_by", "outcome", "escalated", "presses"),
+    *("wait_s", "answered_by", "open_s", "closed_by", "outcome", "escalated", "presses", "quiet"),
 )
 
 
@@ -116,7 +117,7 @@ def _with_log(site: Site, read: Callable[[sqlite3.Connection], T]) -> T | None:
 def call_record(alarm: Alarm, floors: Mapping[str, str], zone: tzinfo | None = None) -> dict[str, Any]:
     """`floors` is by zone. The time is local to `zone`, or else to this machine."""
     answered_ms = alarm.answered_ms or alarm.acknowledged_ms or alarm.closed_ms
-    has_sounded = not alarm.key.startswith(MISSED)
+    has_sounded = not (alarm.quiet or alarm.key.startswith(MISSED))
 
     def seconds_until(time_ms: int | None) -> float | None:
         return round(max(time_ms - alarm.raised_ms, 0) / 1000, 1) if time_ms and has_sounded else None
@@ -139,6 +140,7 @@ def call_record(alarm: Alarm, floors: Mapping[str, str], zone: tzinfo | None = N
         "outcome": alarm.outcome,
         "escalated": alarm.has_escalated,
         "presses": alarm.presses,
+        "quiet": alarm.quiet,
     }
 
 

@@ -62,9 +62,8 @@ class Doorways:
             }
         return views
 
-    def _step(self, evidence: DoorEvidence) -> Crossing | None:
-        """Finding a tag's side for the first time is no crossing."""
-        door, tag, time_ms, inside_logit = evidence
+    def _step(self, second: DoorEvidence) -> Crossing | None:
+        door, tag, time_ms, evidence = second
         side = self._sides.pop((door, tag), None) or Side(self._settings)
         self._sides[door, tag] = side
         if len(self._sides) > MAX_FOLLOWED_TAGS * len(self._site.file.doors):
@@ -73,8 +72,7 @@ class Doorways:
             self._changes[f"{oldest_door}:{oldest_tag}"] = None
 
         was_inside = side.inside
-        side.step(inside_logit)
-        if side.inside == was_inside:
-            return None
-        self._changes[f"{door}:{tag}"] = side.inside
-        return None if was_inside is None else Crossing(door, tag, not was_inside, time_ms)
+        has_crossed = side.step(evidence)
+        if side.inside != was_inside:
+            self._changes[f"{door}:{tag}"] = side.inside
+        return Crossing(door, tag, not was_inside, time_ms) if has_crossed else None

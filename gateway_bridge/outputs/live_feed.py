@@ -26,7 +26,7 @@ class Shown(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    alarms: tuple[Shown, ...]  # every open emergency, and then the first faults
+    alarms: tuple[Shown, ...]  # every open emergency and note, and then the first faults
     closed: tuple[Alarm, ...]  # the emergencies that were closed last, the latest first
     open_by_kind: Counter[str]
     unanswered_faults: int
@@ -46,12 +46,13 @@ class Feed:
         return time.monotonic() - self._beat_s < STALE_AFTER_S
 
     def show(self, alarms: OpenAlarms, changes: Iterable[Change], now: Now) -> None:
-        emergencies = sorted(alarms.emergencies(), key=lambda alarm: alarm.id)
+        calls_and_notes = [alarm for alarm in alarms.by_key.values() if alarm.kind != "fault"]
+        calls_and_notes.sort(key=lambda alarm: alarm.id)
         faults = [alarm for alarm in alarms.by_key.values() if alarm.kind == "fault"]
         first_faults = heapq.nsmallest(SHOWN_FAULTS, faults, key=_fault_order)
         closed = (alarm for alarm in reversed(alarms.recently_closed.values()) if alarm.kind != "fault")
         self.snapshot = Snapshot(
-            alarms=tuple(Shown(alarm, alarms.raised_s(alarm)) for alarm in emergencies + first_faults),
+            alarms=tuple(Shown(alarm, alarms.raised_s(alarm)) for alarm in calls_and_notes + first_faults),
             closed=tuple(islice(closed, SHOWN_CLOSED)),
             open_by_kind=Counter(alarm.kind for alarm in alarms.by_key.values()),
             unanswered_faults=sum(fault.state != "acknowledged" for fault in faults),

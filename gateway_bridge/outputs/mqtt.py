@@ -152,7 +152,7 @@ class Announcer:
         faults = sum(alarm.kind == "fault" for alarm in ranked)
         return {
             "bridge": self._run_id.decode(),
-            "emergencies": len(ranked) - faults,
+            "emergencies": sum(alarm.is_emergency for alarm in ranked),
             "faults": faults,
             "alarms": [alarm.as_dict() for alarm in ranked[: len(ranked) - faults + MAX_LISTED_FAULTS]],
         }

@@ -71,7 +71,7 @@ class Paging:
         waiting = [
             Shown(alarm, alarms.raised_s(alarm))
             for alarm in alarms.by_key.values()
-            if alarm.state == "escalated" or (alarm.state == "raised" and alarm.kind != "fault")
+            if alarm.state == "escalated" or (alarm.state == "raised" and alarm.is_emergency)
         ]
         escalated = [alarm.id for alarm, _ in waiting if alarm.state == "escalated"]
         self._reached = {alarm_id: self._reached.get(alarm_id, set()) for alarm_id in escalated}

@@ -103,7 +103,8 @@ class Pager:
 
     def _line_for(self, shown: Shown, now_s: float) -> str:
         alarm = shown.alarm
-        line = f"{self._text_of(alarm)} Go to {alarm.whereabouts}."
+        where = alarm.last_heard_words(round(time.time() * 1000)) or f"Go to {alarm.whereabouts}."
+        line = f"{self._text_of(alarm)} {where}"
         if _stage(alarm) in self._paged_s:
             line += f" Waiting for {duration_words(now_s - shown.raised_s)}."
         return line

@@ -59,9 +59,8 @@ class Passing(NamedTuple):
     node: str
     payloads: Sequence[bytes]
     event: Event | None = None
-    flaw: str | None = (
-        None  # why this wearable's data cannot be judged. It completes "The wearable of Ada ..."
-    )
+    flaw: str | None = None  # why its data cannot be judged. It completes "The wearable of Ada ..."
+    notice: str | None = None  # a whole sentence on a shortcoming that is no fault. It is given once
 
 
 class Router:
@@ -75,6 +74,20 @@ class Router:
         return Passing(node, [payload])
 
 
+class Bed(NamedTuple):
+    """Where a patient is, and when they were last observed."""
+
+    patient: str
+    bed: str | None
+    observed_ms: int
+    is_silent: bool
+
+
+IsGone = Callable[
+    [str, Bed], bool
+]  # for a node's silent bed: its patient has moved, or staff say that they have left
+
+
 class Board(ABC):
     """A list that each node tells the bridge, and that the console gets from `/api/SUBJECT`."""
 
@@ -82,8 +95,12 @@ class Board(ABC):
     message_type: ClassVar[type[BaseModel]]
 
     @abstractmethod
-    def view(self, lists: Mapping[str, tuple[Any, float]], now_s: float) -> dict[str, Any]:
+    def view(self, lists: Mapping[str, tuple[Any, float]], now_s: float, is_gone: IsGone) -> dict[str, Any]:
         """From each node's latest message, with its age in seconds. `now_s` is Unix time."""
+
+    def beds(self, listed: Any) -> list[Bed]:
+        """From one node's message. The bridge keeps alarms with their patients, and makes a silent bed a fault."""
+        return []
 
 
 class LiveTask(ABC):
@@ -92,11 +109,12 @@ class LiveTask(ABC):
     title: ClassVar[str]  # heads the alarm's card
     subject: ClassVar[str]  # the word for its data in topics
     watcher: ClassVar[str]  # a subclass of `Watcher`, as `module:name`
-    sender: ClassVar[
-        str
-    ]  # the broker's login for whatever sends its data. Unless it is worn, each node has one
+    sender: ClassVar[str]  # the broker's login for its data. Unless that is worn, each node has one
     is_worn: ClassVar[bool] = False
     same_event_s: ClassVar[float] = 10.0  # advisories this close together are one event
+    # For an advisory that is quiet, or that has a reason: the words that follow who it is about
+    note_words: ClassVar[str] = "should be checked"
+    reasons: ClassVar[Mapping[str, str]] = {}
     board: ClassVar[Board | None] = None
     section_type: ClassVar[type[BaseModel] | None] = None  # of `[TASK.NODE]` in the site file
 

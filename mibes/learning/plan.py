@@ -37,11 +37,15 @@ class Plan(Generic[S]):
             return self.with_settings(proximal_mu=0.0)
         return self.with_settings(proximal_mu=0.0, momentum=0.0, drift_correction=False)
 
-    def scaled(self, values: NDArray[np.floating[Any]]) -> NDArray[np.float32]:
-        """Rows of the columns that `scale` describes, standardised. Blanks become 0, which is the mean."""
+    @property
+    def required_scale(self) -> Scale:
         if self.scale is None:
             raise ValueError(f"{self.task} needs a scale before it can build inputs")
-        scores = (values - np.array(self.scale.mean)) * np.array(self.scale.gain)
+        return self.scale
+
+    def scaled(self, values: NDArray[np.floating[Any]]) -> NDArray[np.float32]:
+        """Rows of the columns that `scale` describes, standardised. Blanks become 0, which is the mean."""
+        scores = (values - np.array(self.required_scale.mean)) * np.array(self.required_scale.gain)
         return np.asarray(np.nan_to_num(scores), np.float32)
 
     def as_dict(self) -> Mapping[str, Any]:

@@ -8,7 +8,9 @@ from mibes.messaging.sqlite_link import SqliteLink
 from mibes.site import Site
 
 
-def open_link(site: Site, subscriptions: Sequence[str], will: Message | None = None) -> Link:
+def open_link(
+    site: Site, subscriptions: Sequence[str], will: Message | None = None, session: str = ""
+) -> Link:
     if site.file.broker:
-        return BrokerLink(site, subscriptions, will)
+        return BrokerLink(site, subscriptions, will, session)
     return SqliteLink(site, subscriptions)

@@ -20,6 +20,7 @@ class Message(NamedTuple):
     topic: str
     payload: bytes
     from_store: bool = False  # it was retained, and comes because of a new subscription
+    number: int = 0  # by which a broker is told that it has been dealt with
 
 
 class Link(AbstractContextManager["Link"]):
@@ -56,14 +57,19 @@ class Link(AbstractContextManager["Link"]):
         self.check_thread()
         return None
 
+    def done(self, message: Message) -> None:
+        """On a link with a session, the broker keeps each message until this is called."""
+
     def arrived(self, message: Message) -> None:
         size = len(message.payload)
         if size > self._topics.most_bytes(message.topic):
             self.count_drop("too_large")
+            self.done(message)
             return
         with self._arrival:
             if len(self._inbox) >= MAX_WAITING or self._inbox_bytes + size > MAX_WAITING_BYTES:
                 self.count_drop("too_many")
+                self.done(message)
                 return
             self._inbox.append(message)
             self._inbox_bytes += size

@@ -19,7 +19,10 @@ KEEPALIVE_S = 10
 
 
 class BrokerLink(Link):
-    def __init__(self, site: Site, subscriptions: Sequence[str], will: Message | None = None) -> None:
+    def __init__(
+        self, site: Site, subscriptions: Sequence[str], will: Message | None = None, session: str = ""
+    ) -> None:
+        """With the name of a `session`, messages wait at the broker while this link is away."""
         super().__init__(site)
         broker = site.file.broker
         if broker is None:
@@ -29,7 +32,12 @@ class BrokerLink(Link):
         self._will = will
         self._network_thread: threading.Thread | None = None
 
-        self._client = mqtt.Client(CallbackAPIVersion.VERSION2)
+        self._client = mqtt.Client(
+            CallbackAPIVersion.VERSION2,
+            client_id=session,
+            clean_session=not session,
+            manual_ack=bool(session),
+        )
         self._client.reconnect_delay_set(1, 2)
         self._client.max_queued_messages_set(MAX_UNSENT)
         if will:
@@ -72,6 +80,10 @@ class BrokerLink(Link):
             return False
         return True
 
+    def done(self, message: Message) -> None:
+        if message.number:  # one that was sent at QoS 0 has none
+            self._client.ack(message.number, qos=1)
+
     def check_thread(self) -> None:
         if self._network_thread and not self._network_thread.is_alive():
             self.connected = False
@@ -97,4 +109,4 @@ class BrokerLink(Link):
         self.connected = False
 
     def _on_message(self, _client: mqtt.Client, _data: Any, message: mqtt.MQTTMessage) -> None:
-        self.arrived(Message(message.topic, bytes(message.payload), message.retain))
+        self.arrived(Message(message.topic, bytes(message.payload), message.retain, message.mid))

@@ -36,9 +36,8 @@ class Delivery(BaseModel):
 
     model_config = ConfigDict(allow_inf_nan=False)
 
-    version: Literal[1, 2, 3] = (
-        2  # 3 has either of the last two fields, which an older node must not pass over
-    )
+    # 3 has either of the last two fields, which an older node must not pass over.
+    version: Literal[1, 2, 3] = 2
     id: Id
     windows: list[tuple[Window, bool]] = []  # with whether each is the node's own, or only context
     labels: list[Label] = []
@@ -55,6 +54,8 @@ class Advisory(BaseModel):
     tag: Annotated[int, Field(ge=0, le=MAX_TAG)] | None = None
     patient: Text | None = None
     bed: Text | None = None
+    quiet: bool = False  # it is only a note for staff to check
+    reason: Text | None = None  # for a task that can alarm for more than one
 
     @model_validator(mode="after")
     def _names_someone(self) -> Self:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -43,10 +44,10 @@ def list_open(context: Context, site: SiteOption = Path(), as_json: JsonOption =
     if not found:
         print("No open alarms.")
     for alarm in found:
-        where = "" if alarm.kind == "fault" else f" Now in {alarm.whereabouts}."
-        print(
-            f"{alarm.id:>5}  {local_time(alarm.raised_ms)}  {alarm.kind:7}{alarm.state:14}{alarm.text}{where}"
-        )
+        where = alarm.last_heard_words(round(time.time() * 1000)) or f"Now in {alarm.whereabouts}."
+        words = alarm.text if alarm.kind == "fault" else f"{alarm.text} {where}"
+        state = "to check" if alarm.quiet else alarm.state
+        print(f"{alarm.id:>5}  {local_time(alarm.raised_ms)}  {alarm.kind:7}{state:14}{words}")
 
 
 @alarms.command("ack", hidden=True)
@@ -76,11 +77,14 @@ def close(
     outcome: Annotated[str, Option(help="real, false or test.")],
     room: RoomOption = None,
     note: str = "",
+    retire: Annotated[
+        bool, Option("--retire", help="For a silent wearable or bed: it is out of use, so stop watching it.")
+    ] = False,
     version: VersionOption = None,
     site: LaterSite = None,
 ) -> None:
     """Close an alarm, with its outcome."""
-    findings = {"outcome": outcome.lower(), "room": room, "note": note}
+    findings = {"outcome": outcome.lower(), "room": room, "note": note, "retire": retire}
     _request(_site(context, site), verb="close", alarm=alarm, by=by, version=version, **findings)
     print(f"Alarm {alarm} is closed.")
 

@@ -56,13 +56,14 @@ function show() {
   const isStale = silenceSeconds > STALE_S && $("#sign-in").hidden;
   const ageSeconds = listedAt ? secondsSince(listedAt) : 0;
   const alarms = ownAlarms(news);
-  const calls = alarms.filter((alarm) => alarm.kind !== "fault");
+  const calls = alarms.filter((alarm) => alarm.kind !== "fault" && !alarm.quiet);
+  const noteCount = alarms.filter((alarm) => alarm.quiet).length;
   const othersCount = news.alarms.length - alarms.length;
   const isCurrent = Boolean(listedAt) && !isStale;
 
   holdWhatMoves(() => {
     showWarnings({ isStale, silenceSeconds, wasSignedOut });
-    showSummary(calls, { faultCount: news.faultCount, othersCount, ageSeconds, isCurrent });
+    showSummary(calls, { faultCount: news.faultCount, noteCount, othersCount, ageSeconds, isCurrent });
     drawAlarms({ ...news, alarms }, ageSeconds);
     drawOthers(othersCount);
   });

@@ -10,15 +10,15 @@ from mibes.core.layout import Door, Layout
 from mibes.core.walks import Recording
 from mibes.learning.examples import UNLABELLED, Examples
 from mibes.learning.task import Dataset
-from mibes.tasks.door import features
+from mibes.tasks.door import features, nearness
 from mibes.tasks.door.scoring import changes
 from mibes.tasks.radio import tracks
 from mibes.tasks.radio.examples import Stretch, walk_examples
 from mibes.tasks.radio.tracks import PACKETS
 
 SPREAD_CLIENTS = 3
+SECONDS_AT_A_TIME = 5000
 NEAR_S = 5  # an example this close to a crossing is severe
-DOOR = 3  # a source has a track's three planes, and then the door's position in the layout
 
 
 class DoorWalk(NamedTuple):
@@ -62,9 +62,13 @@ def door_examples(stretch: Stretch, door: Door, place: int, layout: Layout) -> E
     crossed = np.isin(np.arange(len(examples)), known[changes(examples.label[known])])
     this_second = tracks.history(track, examples.index, 1)
     heard = this_second[0, :, PACKETS].any(axis=1) & features.judgeable(this_second)
+    extras = np.full((len(track), 2, 2), place, np.float32)
+    for index in np.array_split(examples.index, len(examples) // SECONDS_AT_A_TIME + 1):
+        past = tracks.history(examples.source, index, nearness.LOOK_BACK_S)
+        extras[index, 1] = nearness.nearness(past, door, layout)
     return replace(
         examples,
-        source=np.concatenate([track, np.full((len(track), 1, 2), place, np.float32)], axis=1),
+        source=np.concatenate([track, extras], axis=1),
         trainable=heard & (examples.label != UNLABELLED),
         severe=np.convolve(crossed, np.ones(2 * NEAR_S + 1))[NEAR_S:-NEAR_S] > 0,
     )

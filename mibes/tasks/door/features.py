@@ -9,6 +9,8 @@ from mibes.core.layout import Door, Layout
 from mibes.tasks.door.settings import DoorPlan
 from mibes.tasks.radio.tracks import CENTRE_DBM, DEAD, HOLD_S, PACKETS, RSSI, SILENT_DBM, SPREAD_DB, Track
 
+# A source has a track's three planes, then the door's position in the layout, and then `nearness`.
+DOOR, NEARNESS = 3, 4
 LOOK_BACK_S = 24
 SPANS_S = (1, 2, 4, 8, 16, 24)
 SERIES_S = 16

@@ -9,6 +9,8 @@ from mibes.core.layout import Layout
 from mibes.core.records import Window
 from mibes.learning.released_model import Model
 from mibes.tasks.door import features
+from mibes.tasks.door.decoding import Evidence, evidence_of
+from mibes.tasks.door.nearness import nearness
 from mibes.tasks.radio.tracks import LiveTracks, Track
 
 
@@ -16,7 +18,7 @@ class DoorEvidence(NamedTuple):
     door: str
     tag: int
     time_ms: int
-    inside_logit: float
+    evidence: Evidence
 
 
 class DoorFollower:
@@ -41,9 +43,9 @@ class DoorFollower:
         for door in self._layout.doors:
             past = features.sides(pasts, door, self._layout)
             logits = _model_logits(past, door.name, model) if model else features.rule_logits(past).tolist()
-            for row in np.flatnonzero(features.judgeable(past)).tolist():
-                window, _ = seconds[row]
-                found.append(DoorEvidence(door.name, window.tag, window.time_ms, logits[row]))
+            each_second = evidence_of(logits, past, nearness(pasts, door, self._layout))
+            for (window, _), evidence in zip(seconds, each_second, strict=True):
+                found.append(DoorEvidence(door.name, window.tag, window.time_ms, evidence))
         return found
 
 

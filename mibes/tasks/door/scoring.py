@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from mibes.learning.examples import UNLABELLED, Examples
 from mibes.learning.scoring import Decisions, Logits, Scoring, Tally
 from mibes.tasks.door import features
-from mibes.tasks.door.decoding import Side
+from mibes.tasks.door.decoding import Side, evidence_of
 from mibes.tasks.door.settings import DoorPlan, DoorSettings
 from mibes.tasks.radio import tracks
 
@@ -21,13 +21,12 @@ class Counts(NamedTuple):
     crossings: float = 0
     found: float = 0
     false: float = 0
-    lateness_s: float = (
-        0  # of those found, counted from WITHIN_S before each crossing so that it is not negative
-    )
+    # Of those found, counted from WITHIN_S before each crossing so that it is not negative
+    lateness_s: float = 0
 
 
 class DoorScoring(Scoring[DoorSettings]):
-    rule_words = "the side whose anchor has the stronger smoothed signal"
+    rule_words = "the side whose anchor is steadily the stronger, while the tag is at the door"
     compared = "crossing_f1"  # accuracy would hide flicker
     recall = "crossings_found"
     counts = ("crossings", "crossings_found")
@@ -68,14 +67,13 @@ class DoorScoring(Scoring[DoorSettings]):
 def answers(examples: Examples, logits: Logits | None, plan: DoorPlan) -> NDArray[np.int64]:
     """A side for each second: 1 is inside. Until there is a clear one, it is outside."""
     past = tracks.history(examples.source, examples.index, tracks.HOLD_S)
-    evidence = (features.rule_logits(past) if logits is None else features.inside_logits(logits)).tolist()
-    is_judgeable = features.judgeable(past).tolist()
+    inside_logits = features.rule_logits(past) if logits is None else features.inside_logits(logits)
+    evidence = evidence_of(inside_logits.tolist(), past, past[0, :, features.NEARNESS])
     inside = np.zeros(len(examples), np.int64)
     for run in examples.runs():
         side = Side(None if logits is None else plan.settings)
         for row in range(run.start, run.stop):
-            if is_judgeable[row]:
-                side.step(evidence[row])
+            side.step(evidence[row])
             inside[row] = bool(side.inside)
     return inside
 

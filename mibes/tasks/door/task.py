@@ -16,7 +16,7 @@ from mibes.learning.study_hints import Candidates, Range, StudyHints
 from mibes.learning.task import Dataset, Inputs, Lossy, Scorer, Task
 from mibes.readers.recording import read_recording, walks_for
 from mibes.tasks.door import features
-from mibes.tasks.door.dataset import DOOR, DoorWalk, as_dataset, door_examples, sides_of
+from mibes.tasks.door.dataset import DoorWalk, as_dataset, door_examples, sides_of
 from mibes.tasks.door.scoring import DoorScoring, answers
 from mibes.tasks.door.settings import DoorPlan, DoorSettings
 from mibes.tasks.radio import tracks
@@ -69,13 +69,13 @@ class DoorTask(Lossy[list[DoorWalk]], Task[DoorSettings, list[DoorWalk]]):
                     part = door_examples(stretch, door, place, layout)
                     owner = layout.nodes.index(node or layout.node_of(door))
                     parts.append(replace(part, node=np.full(len(part), owner)))
-        return Examples.join(parts, np.zeros((0, DOOR + 1, 2), np.float32))
+        return Examples.join(parts, np.zeros((0, features.NEARNESS + 1, 2), np.float32))
 
     def inputs(self, examples: Examples, plan: DoorPlan, rng: np.random.Generator | None = None) -> Inputs:
         past = tracks.history(examples.source, examples.index, features.LOOK_BACK_S)
         if rng is not None:
             features.degrade(past, rng, plan.settings.offset_db, plan.settings.most_loss)
-        return features.inputs(past, past[0, :, DOOR, 0], plan)
+        return features.inputs(past, past[0, :, features.DOOR, 0], plan)
 
     def input_count(self, plan: DoorPlan) -> int:
         return features.count(plan)

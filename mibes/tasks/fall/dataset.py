@@ -5,22 +5,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mibes.core.errors import MibesError
 from mibes.core.layout import MAX_NODES, Layout
 from mibes.learning.examples import TRAINING, UNASSIGNED, UNLABELLED, VALIDATION, Examples
 from mibes.learning.splits import stable_hash
 from mibes.learning.task import Dataset
-from mibes.tasks.fall import impacts
+from mibes.tasks.fall import aftermath, impacts
 from mibes.tasks.fall.motion import Samples, Trial, TrialLabel, strength_g
 
 SPREAD_ZONES = 9
 LONG_S = 300.0  # from this length, an episode is daily wear and not a staged trial
+MOST_TAUGHT = 8  # of a staged trial's impacts, or a few minutes of jogging would drown the rest
+CALM_JERK_G = 0.15
 ROW = np.dtype(
     [
         ("window", np.float32, (impacts.CHANNELS, len(impacts.SLOTS_S))),
         ("time_s", np.float64),
         ("peak_g", np.float32),  # 0 in the row that every episode opens with, so that a calm one counts too
+        ("still_s", np.float32),  # the longest stillness that followed
         ("length_s", np.float32),
         ("fall", bool),
     ]
@@ -39,28 +43,29 @@ class Episode:
     def of(cls, samples: Samples, label: TrialLabel | None, found: Sequence[int] | None = None) -> "Episode":
         at = impacts.find(samples) if found is None else np.array(found, np.int64)
         rows = np.zeros(1 + len(at), ROW)
-        rows["length_s"], rows["fall"] = np.ptp(samples[:, 0]), bool(label and label.fall)
-        rows["time_s"][1:], rows["peak_g"][1:] = samples[at, 0], strength_g(samples[at])
+        rows["length_s"] = np.ptp(samples[:, 0])
+        rows["fall"] = bool(label and label.fall)
+        rows["time_s"][1:] = samples[at, 0]
+        rows["peak_g"][1:] = strength_g(samples[at])
         for row, time_s in enumerate(samples[at, 0], start=1):
             rows["window"][row] = impacts.window(impacts.clip(samples, time_s))
+            rows["still_s"][row] = aftermath.still_s(samples, time_s)
         return cls(rows, label.person, True, label.zone) if label else cls(rows)
 
 
 def as_examples(episodes: Sequence[Episode], layout: Layout) -> Examples:
-    """Each episode is one run. Of a fall's impacts only the strongest is taught, as the others may be anything."""
+    """Each episode is one run."""
     nodes = {node: place for place, node in enumerate(layout.nodes)}
     parts = []
     for episode in episodes:
-        rows, count = episode.rows, len(episode.rows)
-        taught = rows["peak_g"] > 0
-        if rows["fall"][0]:
-            taught &= np.arange(count) == rows["peak_g"].argmax()
+        rows = episode.rows
+        count = len(rows)
         parts.append(
             Examples(
                 source=np.concatenate([rows, rows[:1]]),  # the row that is not indexed ends the run
                 index=np.arange(count),
                 label=np.where(episode.labelled, rows["fall"], UNLABELLED),
-                trainable=taught & episode.labelled,
+                trainable=_taught(rows) & episode.labelled,
                 severe=rows["fall"],
                 group=np.full(count, episode.person),
                 node=np.full(count, nodes.get(episode.node, 0)),
@@ -68,6 +73,26 @@ def as_examples(episodes: Sequence[Episode], layout: Layout) -> Examples:
             )
         )
     return Examples.join(parts, np.zeros(0, ROW))
+
+
+def _taught(rows: NDArray[np.void]) -> NDArray[np.bool_]:
+    """Of a fall's impacts, only the one most like a fall, as the others may be of getting up again."""
+    is_impact: NDArray[np.bool_] = rows["peak_g"] > 0
+    if rows["fall"][0]:
+        return is_impact & (np.arange(len(rows)) == _abruptness(rows["window"]).argmax())
+    if rows["length_s"][0] >= LONG_S:
+        return is_impact
+    return is_impact & np.isin(np.arange(len(rows)), np.argsort(-rows["peak_g"])[:MOST_TAUGHT])
+
+
+def _abruptness(windows: NDArray[np.float32]) -> NDArray[np.float32]:
+    """How much rougher the impact was than the seconds after it. A stream that has ended does not pass for calm."""
+    jerk = np.linalg.norm(np.diff(windows[:, impacts.AXES], axis=2), axis=1)
+    slots_s = impacts.SLOTS_S[1:]
+    is_after = (slots_s > 1.2) & (slots_s < 2.5)
+    has_ended = windows[:, impacts.BLANK, 1:][:, is_after].mean(axis=1) > 0.5
+    ratio = jerk[:, np.abs(slots_s) <= 0.5].mean(axis=1) / (jerk[:, is_after].mean(axis=1) + CALM_JERK_G)
+    return np.asarray(np.where(has_ended, ratio / 10, ratio))
 
 
 def as_dataset(trials: Sequence[Trial], *, simulated: bool) -> Dataset[list[Episode]]:

@@ -16,12 +16,14 @@ from mibes.readers.tables import Table, warn
 from mibes.readers.time_columns import require_times
 from mibes.tasks.fall.motion import (
     MAX_G,
+    NARROW_WORDS,
     PLAUSIBLE_G,
     SLOWEST_HZ,
     Samples,
     Trial,
     TrialLabel,
     in_order,
+    is_narrow,
     strength_g,
 )
 
@@ -63,6 +65,8 @@ def read_trials(paths: Sequence[Path], *, labelled: bool = True) -> list[Trial]:
             raise MibesError(f"{path}: expected a folder with motion.csv and, for training, trials.csv.")
         names = cells.Spellings()
         motion = _read_motion(path, names)
+        if is_narrow(list(motion.values())):
+            log.warning("%s: its sensor %s", path, NARROW_WORDS)
         labels = _read_labels(path, names, people, zones) if labelled else {}
         if labelled and (lacking := sorted(motion.keys() ^ labels.keys())):
             there, absent = ("motion", "trials") if lacking[0] in motion else ("trials", "motion")

@@ -32,10 +32,10 @@ def find(samples: Samples) -> NDArray[np.int64]:
     return strong.compress(leads)
 
 
-def clip(samples: Samples, at_s: float) -> Samples:
+def clip(samples: Samples, at_s: float, after_s: float = AFTER_S) -> Samples:
     """All that `window` uses, with times counted from the impact."""
     # The half milliseconds keep a sample at the very edge from coming and going with rounding.
-    start, end = np.searchsorted(samples[:, 0], (at_s - BEFORE_S - 0.0005, at_s + AFTER_S + 0.0005))
+    start, end = np.searchsorted(samples[:, 0], (at_s - BEFORE_S - 0.0005, at_s + after_s + 0.0005))
     return (samples[start:end] - (at_s, 0, 0, 0)).round(4)
 
 

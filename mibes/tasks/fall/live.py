@@ -10,6 +10,7 @@ class LiveFalls(LiveTask):
     subject = "motion"
     watcher = "mibes.tasks.fall.watcher:FallWatcher"
     sender = "wearables"
+    note_words = "had a hard knock, which may have been a fall"
     is_worn = True
     same_event_s = SAME_FALL_S
     router = MotionRouter

@@ -16,6 +16,9 @@ MAX_G = 400.0
 MAX_MESSAGE_SAMPLES = 2000
 SLOWEST_HZ = 5.0
 PLAUSIBLE_G = (0.3, 3.0)  # for the median strength of any wearer's motion, which is gravity
+NARROW_G = (1.97, 2.1)  # where an axis stops on a sensor that is set to 2 g
+CLIPS_TO_BE_SURE = 5
+NARROW_WORDS = "measures only up to 2 g, so more falls are missed. Set it to 4 g or more if it allows."
 
 Moment = Annotated[float, Field(ge=UNIX_FROM_S * 1000, lt=UNIX_UNTIL_S * 1000)]
 Axis = Annotated[float, Field(ge=-MAX_G, le=MAX_G)]
@@ -64,3 +67,13 @@ def in_order(samples: Samples) -> Samples:
 def strength_g(samples: Samples) -> NDArray[np.float64]:
     axes = samples[:, 1:]
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", axes, axes)))
+
+
+def clipped_count(samples: Samples) -> int:
+    """How many values are at the end of a narrow range, if that is what the sensor has."""
+    return int(np.count_nonzero(np.abs(samples[:, 1:]) >= NARROW_G[0]))
+
+
+def is_narrow(all_samples: Sequence[Samples]) -> bool:
+    widest_g = max(np.abs(samples[:, 1:]).max() for samples in all_samples)
+    return bool(widest_g <= NARROW_G[1]) and sum(map(clipped_count, all_samples)) >= CLIPS_TO_BE_SURE

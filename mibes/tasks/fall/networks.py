@@ -1,8 +1,13 @@
-"""A dense network. Convolutions over the same series did no better, and took twice as long to train."""
+"""Two views of an impact: a dense network on its summaries, and convolutions on its series."""
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
+from mibes.tasks.fall.features import SERIES, SLOTS, SUMMARIES
 from mibes.training.dropout import Dropout
+
+CHANNELS = 24
+PHASES = 5  # that are left once the convolutions and the pooling have shortened the series
 
 
 def mlp(inputs: int, outputs: int, width: int) -> nn.Module:
@@ -17,4 +22,38 @@ def mlp(inputs: int, outputs: int, width: int) -> nn.Module:
     )
 
 
-NETWORKS = {"mlp": mlp}
+def _convolutions(outputs: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Unflatten(1, (SERIES, SLOTS)),
+        nn.Conv1d(SERIES, CHANNELS, 6, stride=2, padding=2),
+        nn.ReLU(),
+        nn.Conv1d(CHANNELS, 2 * CHANNELS, 4, stride=2, padding=1),
+        nn.ReLU(),
+        nn.Conv1d(2 * CHANNELS, 2 * CHANNELS, 4, stride=2, padding=1),
+        nn.ReLU(),
+        nn.MaxPool1d(3),
+        nn.Flatten(),
+        Dropout(0.2),
+        nn.Linear(2 * CHANNELS * PHASES, 64),
+        nn.ReLU(),
+        nn.Linear(64, outputs),
+    )
+
+
+class Pair(nn.Module):
+    """The mean of both views. They are fooled by different things, so long as each learns without the other."""
+
+    def __init__(self, inputs: int, outputs: int, width: int) -> None:
+        super().__init__()
+        self.dense = mlp(SUMMARIES, outputs, width)
+        self.convolutions = _convolutions(outputs)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        dense: Tensor = self.dense(rows[:, :SUMMARIES])
+        convolved: Tensor = self.convolutions(rows[:, SUMMARIES:])
+        if self.training:
+            return torch.where(torch.rand_like(dense) < 0.5, dense, convolved)
+        return (dense + convolved) / 2
+
+
+NETWORKS = {"pair": Pair, "mlp": mlp}

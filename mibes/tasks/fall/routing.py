@@ -8,16 +8,17 @@ from pydantic import ValidationError
 
 from mibes.core.errors import Rejected, explain
 from mibes.learning.live import Event, Passing, Router
-from mibes.tasks.fall.impacts import AFTER_S, APART_S, BEFORE_S, IMPACT_G
-from mibes.tasks.fall.motion import PLAUSIBLE_G, MotionMessage, Samples, as_samples, strength_g
+from mibes.tasks.fall.aftermath import WATCHED_S
+from mibes.tasks.fall.impacts import APART_S, BEFORE_S, IMPACT_G
+from mibes.tasks.fall.motion import NARROW_WORDS, MotionMessage, Samples, as_samples, strength_g
+from mibes.tasks.fall.quality import Quality
 
 # This much is sent again to a node that has been away.
-TRAIL_S = 25.0
+TRAIL_S = 30.0
 TRAIL_MESSAGES = 1500
 MAX_WEARABLES = 200
 FORGET_S = 600.0
-WRONG_UNITS_S = 30.0  # no wrist accelerates far from 1 g for this long
-WHOLE_IMPACT_S = max(AFTER_S, BEFORE_S) + APART_S
+WHOLE_IMPACT_S = WATCHED_S + APART_S
 
 
 @dataclass
@@ -25,7 +26,7 @@ class _Wrist:
     node: str
     since: str | None
     heard_s: float
-    plausible_s: float
+    quality: Quality
     struck_s: float = 0.0  # the source time of its last strong sample
     # Its latest messages, each with the source time of its last sample
     trail: deque[tuple[float, bytes]] = field(default_factory=lambda: deque(maxlen=TRAIL_MESSAGES))
@@ -49,9 +50,11 @@ class MotionRouter(Router):
             samples = as_samples(MotionMessage.model_validate_json(payload).samples)
         except ValidationError as error:
             raise Rejected("bad_motion", explain(error)[:200]) from None
-        wrist = self._wrists.get(tag) or self._welcome(tag, _Wrist(node, since.get(node), now_s, now_s))
+        wrist = self._wrists.get(tag) or self._welcome(
+            tag, _Wrist(node, since.get(node), now_s, Quality(now_s))
+        )
 
-        # A node keeps a tag until it has all of its last impact. The next needs only a lead-up.
+        # A node keeps a tag until it has all of its last impact and what followed. The next needs only a lead-up.
         is_moving = node != wrist.node and abs(wrist.latest_s - wrist.struck_s) > WHOLE_IMPACT_S
         if is_moving:
             wrist.node = node
@@ -63,7 +66,14 @@ class MotionRouter(Router):
         wrist.keep_only(TRAIL_S)
 
         payloads = [earlier for _, earlier in wrist.trail] if needs_trail else [payload]
-        return Passing(wrist.node, payloads, _impact(wrist, samples), _flaw(wrist, samples, now_s))
+        was_narrow = wrist.quality.is_narrow
+        wrist.quality.add(samples, now_s)
+        notice = (
+            f"The wearable of tag {tag} {NARROW_WORDS}"
+            if wrist.quality.is_narrow and not was_narrow
+            else None
+        )
+        return Passing(wrist.node, payloads, _impact(wrist, samples), wrist.quality.flaw(now_s), notice)
 
     def _welcome(self, tag: int, wrist: _Wrist) -> _Wrist:
         self._wrists = {
@@ -81,11 +91,3 @@ def _impact(wrist: _Wrist, samples: Samples) -> Event | None:
         return None
     wrist.struck_s = samples[strengths >= IMPACT_G][-1, 0]
     return Event(round(samples[strengths.argmax(), 0] * 1000), float(strengths.max()))
-
-
-def _flaw(wrist: _Wrist, samples: Samples, now_s: float) -> str | None:
-    if PLAUSIBLE_G[0] <= strength_g(samples).mean() <= PLAUSIBLE_G[1]:
-        wrist.plausible_s = now_s
-    if now_s - wrist.plausible_s > WRONG_UNITS_S:
-        return "sends motion that is not in g with gravity left in, so a fall would go unseen"
-    return None

@@ -10,6 +10,7 @@ from mibes.learning.examples import Examples
 from mibes.learning.plan import Plan
 from mibes.learning.scoring import Decisions, Logits, Scoring, Tally
 from mibes.tasks.fall import impacts
+from mibes.tasks.fall.aftermath import NOTE_MARGIN
 from mibes.tasks.fall.dataset import LONG_S
 
 NEVER = -30.0  # the logit of a row that is no impact
@@ -30,6 +31,7 @@ class Counts(NamedTuple):
     hours: float  # without a fall
     wear_false_alarms: float
     wear_hours: float
+    wear_notes: float
 
 
 class FallScoring(Scoring[Any]):
@@ -56,6 +58,7 @@ class FallScoring(Scoring[Any]):
             "specificity": (c.quiet, c.quiet + c.disturbed),
             "false_per_hour": (c.false_alarms, c.hours),
             "wear_false_per_hour": (c.wear_false_alarms, c.wear_hours),
+            "wear_notes_per_hour": (c.wear_notes, c.wear_hours),
         }
         scores = {name: part / whole for name, (part, whole) in ratios.items() if whole}
         if "sensitivity" in scores and "specificity" in scores:
@@ -84,17 +87,22 @@ def _margins(examples: Examples, logits: Logits | None) -> NDArray[np.float32]:
 
 def tally_of(examples: Examples, margins: NDArray[np.float32]) -> Tally:
     """`margins` are logits less the threshold."""
-    rows, counts = (
-        examples.source[["time_s", "peak_g", "length_s", "fall"]][examples.index],
-        np.zeros(len(Counts._fields)),
-    )
+    rows = examples.source[["time_s", "peak_g", "length_s", "fall"]][examples.index]
+    counts = np.zeros(len(Counts._fields))
     for run in examples.runs():
         first = rows[run.start]
-        alarms = len(impacts.alarms(rows["time_s"][run][margins[run] >= 0]))
+        times_s = rows["time_s"][run]
+        alarms = len(impacts.alarms(times_s[margins[run] >= 0]))
         counts[2 * int(first["fall"]) + bool(alarms)] += 1
-        if not first["fall"]:
-            exposure = alarms, first["length_s"] / 3600 * (first["peak_g"] == 0)
-            counts[4:] += (*exposure, *np.multiply(exposure, first["length_s"] >= LONG_S))
+        if first["fall"]:
+            continue
+        hours = (
+            first["length_s"] / 3600 if first["peak_g"] == 0 else 0
+        )  # only an episode's opening row has its length
+        counts[4:6] += alarms, hours
+        if first["length_s"] >= LONG_S:
+            notes = len(impacts.alarms(times_s[margins[run] >= NOTE_MARGIN])) - alarms
+            counts[6:] += alarms, hours, notes
     return counts
 
 

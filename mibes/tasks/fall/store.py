@@ -1,4 +1,4 @@
-"""The part of a zone's store that holds motion: a few seconds around each impact."""
+"""The part of a zone's store that holds motion: a few seconds around each impact, and more after a doubtful one."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mibes.tasks.fall import impacts
+from mibes.tasks.fall.aftermath import WATCHED_S
 from mibes.tasks.fall.motion import Samples, in_order
 
-KEPT_S = 30.0  # a message may be about this late
-MOST_SAMPLES = 15_000
+KEPT_S = 36.0  # enough for an impact with its aftermath, or for a message that is about 30 s late
+MOST_SAMPLES = 18_000
 SILENCE_S = 1.5  # a wearable may break in the fall, so a stream that stops is judged on what there is
 FORGET_S = 120.0
 MAX_TAGS = 2000
@@ -51,6 +52,12 @@ class Streams:
             stream.samples, stream.cut_s = stream.samples[first:], times_s[first - 1]
             stream.done = {time_s for time_s in stream.done if time_s > stream.cut_s}
         return clips
+
+    def since(self, tag: int, impact_ms: int) -> Samples:
+        """An impact's clip, with all of its aftermath that has come. It is a single blank if the stream has gone."""
+        stream = self._streams.get(tag)
+        found = impacts.clip(stream.samples, impact_ms / 1000, WATCHED_S + 1) if stream else np.zeros((0, 4))
+        return found if len(found) else np.zeros((1, 4))
 
     def tick(self, now_s: float) -> list[Clip]:
         """The clips that silence has cut short. Each is given again, whole, if its stream comes back."""

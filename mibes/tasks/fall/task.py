@@ -3,46 +3,27 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
 from mibes.core.errors import MibesError
 from mibes.learning.examples import Examples
-from mibes.learning.plan import EVERYWHERE, Plan, Thresholds
+from mibes.learning.plan import EVERYWHERE, Thresholds
 from mibes.learning.scoring import Tally
-from mibes.learning.settings import Settings
 from mibes.learning.study_hints import Candidates, Range, StudyHints
 from mibes.learning.task import Calibrated, Dataset, Inputs, Lossy, Scorer, Task
 from mibes.readers.simulated import is_simulated
-from mibes.tasks.fall import features, impacts, scoring
+from mibes.tasks.fall import aftermath, features, impacts, scoring
 from mibes.tasks.fall.dataset import LONG_S, Episode, as_dataset, as_examples
+from mibes.tasks.fall.disturbing import disturb
 from mibes.tasks.fall.files import read_trials
 from mibes.tasks.fall.motion import TrialLabel
 from mibes.tasks.fall.scoring import FallScoring
+from mibes.tasks.fall.settings import FallPlan, FallSettings, threshold_of
 from mibes.tasks.fall.store import Clips
 from mibes.zone_store.store import ZoneStore
-
-
-class FallSettings(Settings):
-    network: Literal["mlp"] = "mlp"
-    epochs: int = Field(10, ge=1, le=100_000)
-    batch: int = Field(32, ge=1, le=65536)
-    momentum: float = Field(0.5, ge=0, lt=1)
-    learning_rate: float = Field(1.5e-3, gt=0)
-    final_rate_share: float = Field(0.2, ge=0, le=1)
-    focal_gamma: float = Field(0.0, ge=0)
-    label_smoothing: float = Field(0.1, ge=0, lt=1)
-
-    width: int = Field(256, ge=2, le=2048)
-    wear_repeats: int = Field(4, ge=1, le=50)  # how often an impact from daily wear is shown
-    tilt_deg: float = Field(15.0, ge=0, le=180)  # training turns each example by about this much
-    cut_share: float = Field(0.1, ge=0, le=1)  # of training examples, shown with an end of the stream in them
-
-
-FallPlan = Plan[FallSettings]
 
 
 class FallTask(Lossy[list[Episode]], Calibrated[FallSettings], Task[FallSettings, list[Episode]]):
@@ -53,8 +34,13 @@ class FallTask(Lossy[list[Episode]], Calibrated[FallSettings], Task[FallSettings
     warm_start = True
     caveat = "A model of staged falls will miss more of the real ones."
     study = StudyHints(
-        quick={"rounds": 5, "epochs": 3, "learning_rate": 3e-3},
-        variants={"not turned": {"tilt_deg": 0.0}, "daily wear shown once": {"wear_repeats": 1}},
+        quick={"rounds": 4, "steps": 20, "learning_rate": 3e-3},
+        variants={
+            "summaries alone": {"network": "mlp", "still_credit": 0.3},
+            "no credit for stillness": {"still_credit": 0.0},
+            "not turned": {"tilt_deg": 0.0},
+            "daily wear shown once": {"wear_repeats": 1},
+        },
         space={
             "learning_rate": Range(3e-4, 1e-2, log=True),
             "momentum": Range(0, 0.9),
@@ -92,28 +78,31 @@ class FallTask(Lossy[list[Episode]], Calibrated[FallSettings], Task[FallSettings
     def inputs(self, examples: Examples, plan: FallPlan, rng: np.random.Generator | None = None) -> Inputs:
         windows = examples.source["window"][examples.index]
         if rng is not None:
-            windows = features.disturb(windows, rng, plan.settings.tilt_deg, plan.settings.cut_share)
-        return features.features(windows)
+            windows = disturb(windows, rng, plan.settings)
+        return features.inputs(windows, plan.settings.network)
 
     def input_count(self, plan: FallPlan) -> int:
-        return features.COUNT
+        return features.count(plan.settings.network)
 
     def classes(self, plan: FallPlan) -> Sequence[str]:
         return ("no fall", "fall")
 
     def emphasis(self, examples: Examples, plan: FallPlan) -> NDArray[np.int64]:
         is_wear = (examples.source["length_s"][examples.index] >= LONG_S) & ~examples.severe
-        return np.where(is_wear, plan.settings.wear_repeats, 1)
+        return np.select(
+            [examples.severe, is_wear], [plan.settings.fall_repeats, plan.settings.wear_repeats], 1
+        )
 
     def network_sizes(self, plan: FallPlan) -> Mapping[str, Any]:
         return {"width": plan.settings.width}
 
     def logits(self, examples: Examples, plan: FallPlan, scorer: Scorer) -> NDArray[np.float32]:
-        """At or above 0 is a fall."""
-        threshold = plan.thresholds[EVERYWHERE][0] if plan.thresholds else 0.0
+        """With the credit for stillness, and less the threshold. At or above 0 is an alarm."""
         is_impact = examples.source["peak_g"][examples.index] > 0
+        struck = examples.select(is_impact)
+        credit = plan.settings.still_credit * aftermath.credited_s(struck.source["still_s"][struck.index])
         margins = np.full((len(examples), 1), scoring.NEVER, np.float32)
-        margins[is_impact] = super().logits(examples.select(is_impact), plan, scorer) - np.float32(threshold)
+        margins[is_impact] = super().logits(struck, plan, scorer) + credit[:, None] - threshold_of(plan)
         return margins
 
     def calibration_size(self, plan: FallPlan) -> int:

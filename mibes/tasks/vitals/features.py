@@ -20,6 +20,8 @@ LABS_STALE_H = 12
 SIGNS = len(VITALS)
 SERIES = 2 * SIGNS
 SKEWED = np.array([lab.skewed for lab in LABS])
+# After the latest values, the context has these many facts, and then summaries of each sign.
+FACTS, VALUE_SUMMARIES, TIMING_SUMMARIES = 4, 5, 3
 FARTHEST = 4  # standard deviations
 
 
@@ -32,7 +34,7 @@ class Unscaled(NamedTuple):
 
 
 def context_count(*, labs: bool) -> int:
-    return 4 + 9 * SIGNS + labs * 5 * len(LABS)
+    return FACTS + (1 + VALUE_SUMMARIES + TIMING_SUMMARIES) * SIGNS + labs * 5 * len(LABS)
 
 
 def count(*, labs: bool) -> int:
@@ -113,3 +115,21 @@ def scaled(raw: Unscaled, scale: Scale, *, labs: bool) -> Floats:
     context = standard(raw.context)
     distances = np.abs(context[:, : SIGNS + labs * len(LABS)])
     return np.hstack([series.reshape(len(context), -1), context, distances], dtype=np.float32)
+
+
+def without(raw: Unscaled, measure: int, *, labs: bool) -> Unscaled:
+    """As if that one of MEASURES had been at its usual value throughout. When it was measured stays as it was."""
+    signs = raw.signs.copy()
+    context = raw.context.copy()
+    facts = SIGNS + labs * len(LABS)  # where age, sex, NEWS2 and the shock index begin
+    summaries = facts + FACTS
+    context[:, measure] = np.nan
+    if measure >= SIGNS:
+        context[:, summaries + (VALUE_SUMMARIES + TIMING_SUMMARIES) * SIGNS + measure - SIGNS] = np.nan
+        return Unscaled(signs, raw.freshness, context)
+    signs[:, :, measure] = np.nan
+    context[:, summaries + measure + SIGNS * np.arange(VALUE_SUMMARIES)] = np.nan
+    context[:, facts + 2] = partial_news2(signs[0])
+    if measure in (COLUMN["hr"], COLUMN["sbp"]):
+        context[:, facts + 3] = np.nan
+    return Unscaled(signs, raw.freshness, context)

@@ -92,12 +92,17 @@ def possible(measure: Measure, values: NDArray[Any]) -> NDArray[np.float32]:
     return np.where(is_possible, values, np.nan).astype(np.float32)
 
 
-def partial_news2(values: NDArray[np.float32]) -> NDArray[np.int64]:
-    """From rows of measures. It lacks oxygen and consciousness, and a missing value scores nothing."""
-    total = np.zeros(len(values), np.int64)
+def news2_points(values: NDArray[np.float32]) -> NDArray[np.int64]:
+    """From rows of measures, a column for each of NEWS2's. A missing value scores nothing."""
+    columns = []
     for name, (tops, points) in NEWS2.items():
         value = values[:, COLUMN[name]]
         half_step = 0.05 if name == "temp_c" else 0.5
         bands = np.searchsorted(np.add(tops, half_step - 1e-4), value)  # as if rounded for the chart
-        total += np.where(np.isnan(value), 0, np.take(points, bands))
-    return total
+        columns.append(np.where(np.isnan(value), 0, np.take(points, bands)))
+    return np.column_stack(columns)
+
+
+def partial_news2(values: NDArray[np.float32]) -> NDArray[np.int64]:
+    """It lacks oxygen and consciousness."""
+    return np.asarray(news2_points(values).sum(axis=1))

@@ -1,7 +1,7 @@
 """The part of a zone's store that holds ICU stays: the latest value of each measure in each hour."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,10 @@ NOTE_FACTS = """
 """
 
 
+Concern = Literal["sepsis", "news2"]
+URGENT_HOUR_COLUMNS: dict[Concern, str] = {"sepsis": "urgent_hour", "news2": "high_news2_hour"}
+
+
 class Stay(NamedTuple):
     patient: str
     bed: str | None
@@ -32,7 +36,7 @@ class Stay(NamedTuple):
     male: float
     onset_hour: float  # infinite without sepsis, and NaN if nobody has said
     latest_ms: int
-    urgent_hour: int | None  # the last in which it was found urgent
+    urgent_hours: Mapping[Concern, int | None]  # the last in which each was found urgent
     hours: NDArray[np.int64]
     values: NDArray[np.float32]  # a row for each of `hours`
 
@@ -56,6 +60,7 @@ class Patients(TaskTables):
             PRIMARY KEY (patient, hour)
         ) WITHOUT ROWID
         """,
+        "ALTER TABLE patients ADD COLUMN high_news2_hour INTEGER",
     )
 
     def add(
@@ -82,9 +87,11 @@ class Patients(TaskTables):
             database.execute("REPLACE INTO hours VALUES (?,?,?)", (patient, hour, row.tobytes()))
             database.execute("UPDATE patients SET latest_ms = max(latest_ms, :time) WHERE id = :id", key)
 
-    def mark_urgent(self, patient: str, hour: int) -> None:
+    def mark_urgent(self, patient: str, concern: Concern, hour: int) -> None:
         with self.database:
-            self.database.execute("UPDATE patients SET urgent_hour = ? WHERE id = ?", (hour, patient))
+            self.database.execute(
+                f"UPDATE patients SET {URGENT_HOUR_COLUMNS[concern]} = ? WHERE id = ?", (hour, patient)
+            )
 
     def present(self, heard_since_ms: int) -> list[str]:
         query = "SELECT id FROM patients WHERE heard_ms >= ? AND latest_ms > discharged_ms"
@@ -92,10 +99,10 @@ class Patients(TaskTables):
 
     def stay(self, patient: str, last_h: int) -> Stay:
         """Of a patient who has any value. If the stay is longer than `last_h`, it starts with a blank hour."""
-        query = """SELECT id, bed, age, male, sepsis, onset_ms, latest_ms, urgent_hour,
+        query = """SELECT id, bed, age, male, sepsis, onset_ms, latest_ms, urgent_hour, high_news2_hour,
             (SELECT min(hour) FROM hours WHERE patient = id) FROM patients WHERE id = ?"""
         found = self.database.execute(query, (patient,)).fetchone()
-        name, bed, age, male, sepsis, onset_ms, latest_ms, urgent_hour, first_hour = found
+        name, bed, age, male, sepsis, onset_ms, latest_ms, urgent_hour, high_news2_hour, first_hour = found
         start = hour_of(latest_ms) - last_h
         query = "SELECT hour, body FROM hours WHERE patient = ? AND hour > ? ORDER BY hour"
         bodies = {start: BLANK_HOUR.tobytes()} if first_hour <= start else {}
@@ -108,7 +115,7 @@ class Patients(TaskTables):
             male=np.nan if male is None else male,
             onset_hour=np.inf if sepsis == 0 else onset_hour,
             latest_ms=latest_ms,
-            urgent_hour=urgent_hour,
+            urgent_hours={"sepsis": urgent_hour, "news2": high_news2_hour},
             hours=np.array(list(bodies)),
             values=np.frombuffer(b"".join(bodies.values()), HOUR)["value"],
         )

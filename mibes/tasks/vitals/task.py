@@ -134,14 +134,12 @@ class VitalsTask(
         return np.where(examples.label >= least_level, plan.settings.urgent_repeats, 1)
 
     def inputs(self, examples: Examples, plan: VitalsPlan, rng: np.random.Generator | None = None) -> Inputs:
-        if plan.scale is None:
-            raise ValueError("vitals needs a scale before it can build inputs")
         settings = plan.settings
         with_labs = np.ones(len(examples), bool)
         if rng is not None:
             with_labs = rng.random(len(examples)) >= settings.no_labs_share
         raw = features.unscaled(examples.source, examples.index, with_labs if settings.labs else None)
-        return features.scaled(raw, plan.scale, labs=settings.labs)
+        return features.scaled(raw, plan.required_scale, labs=settings.labs)
 
     def input_count(self, plan: VitalsPlan) -> int:
         return features.count(labs=plan.settings.labs)
@@ -153,10 +151,7 @@ class VitalsTask(
         return plan.settings.model_dump(include={"width", "hidden", "dropout"})
 
     def risk_logits(self, examples: Examples, plan: VitalsPlan, scorer: Scorer) -> NDArray[np.float32]:
-        """Of being urgent. The repeats of training are taken out again, so that a risk is a probability."""
-        shown = np.array([1, *[plan.settings.urgent_repeats] * 2]) * (plan.repeats or 1)
-        routine, watch, urgent = (super().logits(examples, plan, scorer) - np.log(shown, dtype=np.float32)).T
-        return np.asarray(urgent - np.logaddexp(routine, watch))
+        return risk_logits_of(super().logits(examples, plan, scorer), plan)
 
     def logits(self, examples: Examples, plan: VitalsPlan, scorer: Scorer) -> NDArray[np.float32]:
         """The risk's logit, and the level by the thresholds of the patient's site."""
@@ -208,6 +203,13 @@ class VitalsTask(
                     f"{risks[row]:.6f}",
                     scoring.LEVELS[int(levels[row])],
                 )
+
+
+def risk_logits_of(outputs: NDArray[np.float32], plan: VitalsPlan) -> NDArray[np.float32]:
+    """Of being urgent. The repeats of training are taken out again, so that a risk is a probability."""
+    shown = np.array([1, *[plan.settings.urgent_repeats] * 2]) * (plan.repeats or 1)
+    routine, watch, urgent = (outputs - np.log(shown, dtype=np.float32)).T
+    return np.asarray(urgent - np.logaddexp(routine, watch))
 
 
 def thresholds_at(plan: VitalsPlan, node: str) -> Sequence[float]:

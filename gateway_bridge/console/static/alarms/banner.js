@@ -16,13 +16,14 @@ export function showWarnings({ isStale, silenceSeconds, wasSignedOut }) {
 }
 
 // It names the newest waiting call first. `othersCount` is of the calls that are left to other floors' staff.
-export function showSummary(calls, { faultCount, othersCount, ageSeconds, isCurrent }) {
+export function showSummary(calls, { faultCount, noteCount, othersCount, ageSeconds, isCurrent }) {
   const faults = faultCount ? plural(faultCount, "fault") : "";
   $("#calling").hidden = !calls.length;
   $("#calm").hidden = Boolean(calls.length) || !isCurrent;
   $("#calm .words").textContent = othersCount ? "No calls on your floors" : "No calls for help";
   $("#calm .faults").textContent = othersCount ? `${othersCount} elsewhere` : "";
-  $("#calm .detail").textContent = faults ? `▲ ${faults} with the equipment` : "No faults";
+  const equipment = faults ? `▲ ${faults} with the equipment` : "No faults";
+  $("#calm .detail").textContent = noteCount ? `● ${noteCount} to check · ${equipment}` : equipment;
   if (!calls.length) return;
 
   const waiting = calls.filter(isUnanswered);

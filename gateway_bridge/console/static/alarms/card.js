@@ -3,12 +3,13 @@ import { act, session } from "../shared/api.js";
 import { make } from "../shared/dom.js";
 import { hold } from "../shared/taps.js";
 import { toast } from "../shared/toast.js";
-import { duration } from "../shared/words.js";
+import { duration, length } from "../shared/words.js";
 import { openRecord } from "./record.js";
 
 const LONG_ROOM_NAME = 11; // characters. A longer name is set smaller, to leave room for the resident
 const TITLES = { button: "Call for help", door: "Left by an exit", fault: "Fault" };
-export const titleOf = ({ kind }) => TITLES[kind] ?? session.titles[kind] ?? "Alarm";
+export const titleOf = ({ kind, quiet }) =>
+  quiet ? "To check" : (TITLES[kind] ?? session.titles[kind] ?? "Alarm");
 const SOURCES = { model: "Room from the learned model", rule: "Room from the strongest signal" };
 
 export const where = (alarm) => alarm.room ?? alarm.zone ?? "Place unknown";
@@ -23,8 +24,15 @@ function heading(alarm) {
     case "escalated":
       return `▲ ${titleOf(alarm)} · unanswered`;
     default:
-      return `▲ ${titleOf(alarm)}`;
+      return `${alarm.quiet ? "●" : "▲"} ${titleOf(alarm)}`;
   }
+}
+
+function doubt({ last_heard_ms, raised_ms, runner_up, state }, waitedSeconds) {
+  if (last_heard_ms && state !== "closed") {
+    return `Last heard there ${length(waitedSeconds + (raised_ms - last_heard_ms) / 1000)} ago`;
+  }
+  return runner_up ? `or possibly ${runner_up}` : "";
 }
 
 function notes(alarm) {
@@ -65,11 +73,10 @@ export class Card {
     if (alarm === this.alarm) return;
     const before = this.alarm;
     this.alarm = alarm;
-    this.element.className = `alarm ${alarm.kind} ${alarm.state}`;
+    this.element.className = `alarm ${alarm.quiet ? "fault note" : alarm.kind} ${alarm.state}`;
     setText(this.#lines.kind, heading(alarm));
     setText(this.#lines.where, alarm.kind === "fault" ? "" : where(alarm));
     this.#lines.where.classList.toggle("long", where(alarm).length > LONG_ROOM_NAME);
-    setText(this.#lines.maybe, alarm.runner_up ? `or possibly ${alarm.runner_up}` : "");
     setText(this.#lines.who, alarm.text);
     setText(this.#lines.how, notes(alarm));
     this.#labelButtons();
@@ -77,6 +84,7 @@ export class Card {
   }
 
   showWait(seconds) {
+    setText(this.#lines.maybe, doubt(this.alarm, seconds));
     setText(this.#lines.elapsed, this.alarm.state === "closed" ? "" : duration(seconds));
   }
 

@@ -43,6 +43,7 @@ export function drawAlarms({ alarms, closed, faultCount }, ageSeconds) {
   tidyIfLeftAlone();
 
   const listedFaults = alarms.filter((alarm) => alarm.kind === "fault").length;
+  $("#notes-title").hidden = !$("#notes").hasChildNodes();
   $("#faults-title").hidden = !$("#faults").hasChildNodes();
   $("#more-faults").hidden = faultCount <= listedFaults;
   $("#more-faults button").textContent = `Show all ${faultCount.toLocaleString()} faults`;
@@ -61,10 +62,15 @@ export function scrollToUnanswered() {
   first?.scrollIntoView({ block: "center" });
 }
 
+function listFor({ kind, quiet }) {
+  if (kind === "fault") return "#faults";
+  return quiet ? "#notes" : "#emergencies";
+}
+
 function showOpen(alarm, ageSeconds) {
   if (!cards.has(alarm.id)) {
     cards.set(alarm.id, new Card(alarm));
-    $(alarm.kind === "fault" ? "#faults" : "#emergencies").append(cards.get(alarm.id).element);
+    $(listFor(alarm)).append(cards.get(alarm.id).element);
   }
   const card = cards.get(alarm.id);
   if (card.alarm.version !== alarm.version) changedAt = performance.now();

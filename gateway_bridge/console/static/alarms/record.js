@@ -14,6 +14,7 @@ export function openRecord(alarm) {
   form.reset();
   $("h2", form).textContent = alarm.text;
   $("#found").hidden = alarm.tag === null || alarm.kind === "fault";
+  $("#retire").hidden = !alarm.can_retire || alarm.state === "closed";
   // No room is chosen in advance, or the model would be taught its own answer.
   form.room.replaceChildren(
     new Option("Not sure", ""),
@@ -42,9 +43,9 @@ function adapt(alarm, notice) {
 form.onsubmit = async (event) => {
   event.preventDefault();
   const { id, version, state, text } = shown;
-  const { outcome, room, person, note } = Object.fromEntries(new FormData(form));
+  const { outcome, room, person, note, retire } = Object.fromEntries(new FormData(form));
   const verb = state === "closed" ? "note" : "close";
-  const answers = { version, outcome, room: room || null, person, note };
+  const answers = { version, outcome, room: room || null, person, note, retire: Boolean(retire) };
   try {
     await whileSaving(submitButton, () => ask(`alarms/${id}/${verb}`, answers));
   } catch (error) {

@@ -35,7 +35,7 @@ function callRow(call) {
   const who = resident || (tag === null ? "" : `Tag ${tag}`);
   const wait = wait_s === null ? "" : length(wait_s);
   const isWaiting = state === "raised" || state === "escalated";
-  const stillOpen = make("span", { className: "bad" }, isWaiting ? "▲ Waiting" : "Still open");
+  const stillOpen = make("span", { className: "bad" }, isWaiting && !call.quiet ? "▲ Waiting" : "Still open");
   return [
     raised_ms >= midnight(Date.now()) ? clock(raised_ms) : dayAndClock(raised_ms),
     [make("strong", {}, who), " ", kind !== "button" && chip(titleOf(call), "plain")],

@@ -1,59 +1,60 @@
-// The Patients page: each monitored bed, the most urgent first.
-import { ask } from "../shared/api.js";
-import { $, draw, make, svg, table } from "../shared/dom.js";
-import { duration } from "../shared/words.js";
+// The Patients page: each monitored bed, those that need attention first. The sepsis risk and NEWS2 each have their own mark.
+import { ask, redraw } from "../shared/api.js";
+import { $, draw, make, note, quiet } from "../shared/dom.js";
+import { length } from "../shared/words.js";
+import { detailOf, percent, riskTrend } from "./patient_detail.js";
 
-const LEVELS = { urgent: "▲ Urgent", watch: "● Watch", routine: "Routine" };
-const OLD_S = 2 * 3600;
+const MARKS = { urgent: "▲ ", watch: "● " };
+const LEVELS = { urgent: "Urgent", watch: "Watch", routine: "Routine" };
+const CAVEAT =
+  "The risk is of sepsis within 6 hours, for research. Most of its alarms are false. NEWS2 here lacks oxygen and consciousness.";
 
-// On one logarithmic scale for everyone, from 0.1% to 100%, so that lines can be compared.
-function trend(risks) {
-  if (risks.length < 2) return "";
-  const points = risks.map((risk, hour) => [
-    112 - 10 * (risks.length - 1 - hour),
-    2 - 10 * Math.log10(Math.max(risk, 0.001)),
-  ]);
-  const change = risks.at(-1) / Math.max(risks.at(-4) ?? risks[0], 1e-6);
-  const words = change > 1.25 ? "↗ rising" : change < 0.8 ? "↘ falling" : "→ steady";
-  return make(
-    "span",
-    { className: "trend" },
-    svg("svg", { viewBox: "0 0 114 34", "aria-hidden": true }, svg("polyline", { points: points.join(" ") })),
-    words,
-  );
+let opened = null; // the node and id of the patient whose charts are showing
+
+const mark = (level, words) => make("span", { className: `urgency ${level ?? ""}` }, MARKS[level], words);
+
+function standing({ stale, is_silent, urgency, quiet_s }) {
+  if (stale) return make("span", { className: "bad" }, "▲ Its node is silent");
+  if (is_silent) return make("span", { className: "bad" }, `▲ No observation for ${length(quiet_s)}`);
+  return quiet(`${LEVELS[urgency] ?? "No model"} · observed ${length(quiet_s)} ago`);
 }
 
-function row({ patient, bed, node, urgency, risks, news2, quiet_s, stale }) {
-  const age = stale ? "▲ Its node is silent" : `${quiet_s > OLD_S ? "▲ " : ""}${duration(quiet_s)} ago`;
-  return [
-    make("span", { className: `urgency ${stale ? "" : urgency}` }, LEVELS[urgency] ?? "No model"),
-    patient,
-    [node, bed].filter(Boolean).join(", "),
-    risks.length ? `${(100 * risks.at(-1)).toFixed(1)}%` : "–",
-    trend(risks),
-    news2,
-    make("span", { className: stale || quiet_s > OLD_S ? "bad" : "quiet" }, age),
-  ];
+function patientRow(patient) {
+  const { node, bed, risks, sepsis, news2, news2_level } = patient;
+  const key = `${node} ${patient.patient}`;
+  const toggle = () => {
+    opened = opened === key ? null : key;
+    redraw();
+  };
+  const summary = make(
+    "button",
+    { onclick: toggle, ariaExpanded: opened === key },
+    make(
+      "span",
+      { className: "whose" },
+      make("strong", {}, patient.patient),
+      " ",
+      [node, bed].filter(Boolean).join(", "),
+    ),
+    mark(news2_level, `NEWS2 ${news2}`),
+    risks.length ? mark(sepsis, `Sepsis ${percent(risks.at(-1))}`) : quiet("No sepsis model"),
+    riskTrend(risks),
+    make("span", { className: "standing" }, standing(patient)),
+  );
+  const isOutOfDate = patient.stale || patient.is_silent;
+  const className = `patient ${isOutOfDate ? "out-of-date" : ""}`;
+  return make("div", { className, dataset: { key } }, summary, opened === key && detailOf(patient));
 }
 
 export async function drawPatients() {
-  const { patients, set_aside } = await ask("patients");
-  const headings = ["Urgency", "Patient", "Where", "Risk", "Last 12 hours", "Partial NEWS2", "Last observed"];
+  const { patients, set_aside, waiting_for } = await ask("patients");
+  const missing = `No list has come from ${waiting_for.join(", ")}, so any patients there are not shown.`;
   draw(
     $("#page-patients"),
-    make(
-      "div",
-      { className: "panel" },
-      patients.length
-        ? table(headings, patients.map(row))
-        : make("p", {}, "No monitor has reported a patient."),
-    ),
-    make(
-      "p",
-      { className: "quiet" },
-      "The risk is of sepsis within 6 hours, for research. Most of its alarms are false. NEWS2 here lacks oxygen and consciousness.",
-    ),
-    set_aside > 0 &&
-      make("p", { className: "quiet" }, `Impossible or unknown values set aside: ${set_aside}.`),
+    waiting_for.length > 0 && make("p", { className: "notice" }, missing),
+    patients.map(patientRow),
+    !patients.length && !waiting_for.length && make("p", {}, "No patient is being monitored."),
+    note(CAVEAT),
+    set_aside > 0 && note(`Impossible or unknown values set aside: ${set_aside}.`),
   );
 }
