@@ -2,7 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 BIOME := npx --yes @biomejs/biome@2.6.12
 
-.PHONY: demo test test-quick firmware-test deploy-test lint
+# On Linux, plain torch brings several GB of CUDA. The CPU build is looked for first wherever pip already looks.
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+CPU_TORCH := $(BIN)/pip install --quiet --no-deps torch==2.13.0+cpu
+ifeq ($(shell uname -s),Linux)
+INSTALL_TORCH := $(CPU_TORCH) 2>/dev/null || $(CPU_TORCH) --index-url $(TORCH_INDEX)
+endif
+
+.PHONY: demo test test-quick firmware-test deploy-test kit-test lint
 
 demo: .venv/installed
 	$(BIN)/mibes demo $(ARGS)
@@ -19,6 +26,10 @@ test-quick: .venv/installed
 deploy-test: .venv/installed
 	$(BIN)/pytest tests/system/test_deployment.py tests/system/test_compose.py $(ARGS)
 
+# As root. It installs the kits on a fresh Debian 12, which debootstrap makes. It is not part of `make test`.
+kit-test: .venv/installed
+	$(BIN)/pytest tests/kits/fresh_debian.py $(ARGS)
+
 firmware-test:
 	$(MAKE) -s -j2 -C esp32 test
 
@@ -30,8 +41,8 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 	$(BIOME) ci --error-on-warnings
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/installed: pyproject.toml mibes_cli/provisioning/constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0
+	$(INSTALL_TORCH)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@

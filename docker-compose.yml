@@ -19,6 +19,11 @@ x-often: &often
   timeout: 5s
   retries: 24
 
+x-holder: &holder
+  <<: *mibes
+  working_dir: /
+  command: [sleep, infinity]
+
 x-node: &node
   <<: *mibes
   command: [mibes, node]
@@ -42,11 +47,17 @@ services:
       - node-b:/srv/kits/node-Zone_B
       - node-c:/srv/kits/node-Zone_C
 
+  # These two only hold a network that others share. So those can restart without cutting each other off.
+  station:
+    <<: *holder
+    ports: ["127.0.0.1:8080:8080"]
+  server: *holder
+
   bridge:
     <<: *mibes
+    network_mode: service:station
     command: [mibes, bridge]
     volumes: ["bridge:/srv/kit"]
-    ports: ["127.0.0.1:8080:8080"]
     healthcheck: { <<: *often, test: [CMD, curl, -fsS, "http://127.0.0.1:8080/healthz"] }
 
   broker:
@@ -58,16 +69,17 @@ services:
   # It listens only on its own loopback, which the proxy and the trainer share.
   superlink:
     <<: *mibes
+    network_mode: service:server
     command: [mibes, server]
     volumes: ["server:/srv/kit"]
     healthcheck: { <<: *often, test: [CMD, bash, -c, "exec 3<>/dev/tcp/127.0.0.1/18000"] }
 
   proxy:
     <<: *mibes
-    network_mode: service:superlink
+    network_mode: service:server
     command: [/usr/sbin/nginx, -p, ., -e, stderr, -c, nginx.conf]
     volumes: ["server:/srv/kit"]
-    healthcheck: { <<: *often, test: [CMD, bash, -c, "exec 3<>/dev/tcp/127.0.0.1/18443"] }
+    healthcheck: { <<: *often, test: [CMD, bash, -c, "exec 3<>/dev/tcp/127.0.0.1/18443 4<>/dev/tcp/127.0.0.1/18000"] }
     depends_on:
       superlink: { condition: service_healthy }
 
@@ -75,11 +87,19 @@ services:
   node-b: { <<: *node, volumes: ["node-b:/srv/kit"] }
   node-c: { <<: *node, volumes: ["node-c:/srv/kit"] }
 
-  # Labelled walks for the zones to learn from.
+  # Models for falls and the door, from simulated data.
+  models:
+    <<: *mibes
+    restart: "no"
+    network_mode: none
+    command: [mibes, models, simulate, fall, door]
+    volumes: ["server:/srv/kit"]
+
+  # Example residents, and labelled walks for the zones to learn from.
   walks:
     <<: *mibes
     restart: "no"
-    network_mode: service:bridge
+    network_mode: service:station
     command: [mibes, residents, --history, --port, "udp://127.0.0.1:4210"]
     volumes: ["bridge:/srv/kit"]
     depends_on:
@@ -87,7 +107,7 @@ services:
 
   ward:
     <<: *mibes
-    network_mode: service:bridge
+    network_mode: service:station
     command: [mibes, residents, --port, "udp://127.0.0.1:4210"]
     volumes: ["bridge:/srv/kit"]
     healthcheck: { <<: *often, test: [CMD, pgrep, -f, mibes residents] }
@@ -97,7 +117,7 @@ services:
   trainer:
     <<: *mibes
     restart: "no"
-    network_mode: service:superlink
+    network_mode: service:server
     command: [mibes, train, room, --site, /srv/kit, --rounds, "${MIBES_ROUNDS:-3}"]
     volumes: ["server:/srv/kit"]
     depends_on:

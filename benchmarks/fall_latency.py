@@ -17,13 +17,14 @@ from mibes.tasks.fall.wrist import Wrist
 from mibes.tasks.radio.simulation.buildings import WARD_WITH_EXIT
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
 from mibes_cli.demo.local_ward import local_ward
-from mibes_cli.demo.run import extra_models, extra_settings
+from mibes_cli.demo.quick_models import quick_models
+from mibes_cli.demo.run import extra_settings
 
 WRISTS = 50
 
 if __name__ == "__main__":
     recording = as_recording(simulate_walks(42, floor=WARD_WITH_EXIT))
-    model = extra_models(["fall"], 42)["fall"]
+    model = quick_models(["fall"], 42)["fall"]
     wrists = [Wrist(np.random.default_rng(tag)) for tag in range(WRISTS)]
     with (
         tempfile.TemporaryDirectory() as folder,

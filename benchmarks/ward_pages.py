@@ -104,24 +104,20 @@ def time_pages(client: httpx.Client) -> None:
     print(f"Every call as CSV: {time_ms(client, 'calls.csv') / 1000:.1f} s")
 
 
-def time_presses(site: Site, send: Send, first_tag: int) -> float:
-    """The 99th percentile from the serial line to the console's feed, in ms. Each call is closed as it comes."""
+def time_presses(site: Site, press: Callable[[int], None], first_tag: int) -> float:
+    """The 99th percentile from a press being sent to the console's feed, in ms. Each call is closed as it comes."""
     client = signed_in(site, "nurse")
     sent_s: dict[int, float] = {}
     delays_ms: dict[int, float] = {}
 
-    def press(stop: threading.Event) -> None:
+    def press_each(stop: threading.Event) -> None:
         rng = random.Random(0)
         for tag in range(first_tag, first_tag + PRESSES):
             stop.wait(rng.uniform(0.05, 0.15))
             sent_s[tag] = time.monotonic()
-            send(
-                with_checksum(
-                    f"1,{tag},{HOME.layout.anchors[0].node},{HOME.layout.anchors[0].name},-60,1,1,,17,0"
-                )
-            )
+            press(tag)
 
-    with client.stream("GET", "events") as feed, in_background(press):
+    with client.stream("GET", "events") as feed, in_background(press_each):
         for line in feed.iter_lines():
             arrived_s = time.monotonic()
             for alarm in json.loads(line[6:]) if line.startswith("data: [") else ():
@@ -139,6 +135,10 @@ def main(folder: Path) -> None:
         client = signed_in(site, "manager")
         time_pages(client)
 
+        def press(tag: int) -> None:
+            anchor = HOME.layout.anchors[0]
+            send(with_checksum(f"1,{tag},{anchor.node},{anchor.name},-60,1,1,,17,0"))
+
         def report_on(stop: threading.Event) -> None:
             while not stop.is_set():
                 time_ms(client, "report?zone=Europe/London")
@@ -149,10 +149,10 @@ def main(folder: Path) -> None:
                 command = [*mibes_command(), "backup", folder / "backup.tar.gz", "--site", site.root]
                 subprocess.run(command, check=True, capture_output=True)
 
-        print(f"Press to screen, 99th percentile: {time_presses(site, send, 1000):.0f} ms")
+        print(f"Press to screen, 99th percentile: {time_presses(site, press, 1000):.0f} ms")
         for place, (name, work) in enumerate({"reports": report_on, "backups": back_up}.items(), start=2):
             with in_background(work):
-                target(f"  during {name}, ms", time_presses(site, send, 1000 * place), at_most=100)
+                target(f"  during {name}, ms", time_presses(site, press, 1000 * place), at_most=100)
 
 
 if __name__ == "__main__":

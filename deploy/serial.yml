@@ -4,6 +4,7 @@ services:
     command: [mibes, bridge, --serial, /dev/gateway]
     devices: ["${GATEWAY:-/dev/ttyUSB0}:/dev/gateway"]
     group_add: ["${GATEWAY_GROUP:-20}"]
+  models: { profiles: [simulated] }
   walks: { profiles: [simulated] }
   ward: { profiles: [simulated] }
   trainer: { profiles: [simulated] }

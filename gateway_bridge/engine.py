@@ -1,5 +1,6 @@
 """The ward as the bridge knows it: sightings and people's actions in, changes to alarms out. It does no I/O."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -18,6 +19,7 @@ from gateway_bridge.alarms.presses import Presses
 from gateway_bridge.alarms.recall import Recalled
 from gateway_bridge.alarms.records import NOTE, NOTICE, TESTED, Alarm, Change
 from gateway_bridge.alarms.wearers import Wearers
+from gateway_bridge.buttons.presses import Buttons
 from gateway_bridge.intake.offsets import Offsets
 from gateway_bridge.intake.shedding import MAX_PROTECTED
 from gateway_bridge.intake.sightings import UNCONFIRMED, Batch, Origin, Sighting
@@ -31,6 +33,7 @@ from mibes.core.records import Window
 from mibes.core.registry import task_names
 from mibes.learning.released_model import Model
 from mibes.site import Site
+from mibes.site.schema import ButtonSection
 
 RECENT_S = 3.0
 LEAVING_MS = 30 * 60_000  # how long after being marked as away a resident may go out with no alarm
@@ -54,9 +57,11 @@ class Engine:
             site, self.alarms, self.locator, self.health, self.advisories, self.wearers
         )
         self.beds = Beds(self.alarms, self.advisories)
+        self.buttons = Buttons(memory["buttons"])
         self.tests = PendantTests(memory["tested"], memory["unconfirmed"])
         self._exits = ExitWatch(site, self.alarms)
         self._following_kinds = ["button", *task_names(), *(NOTE + task for task in site.watched)]
+        self._deaf_to_buttons = tuple(site.file.anchors.keys() - site.file.receivers.keys())
         self._offsets = Offsets(site.file)
         self._notices: dict[str, str | None] = {}  # by task
         self._presses = Presses(
@@ -80,7 +85,7 @@ class Engine:
         if batch.unverified:
             self.health.unverified(now)
         windows = [self._offsets.corrected(window) for window in batch.windows]
-        if self.health.dead_anchors:
+        if self.health.dead_anchors or self.buttons.by_tag:
             windows = [self._with_dead_anchors(window) for window in windows]
         for window in windows:
             self._exits.hear(window, now)
@@ -109,6 +114,12 @@ class Engine:
         self.wearers.register = register
         tags = before.keys() | register.by_tag.keys()
         self.health.follow_register({tag for tag in tags if before.get(tag) != register.by_tag.get(tag)}, now)
+
+    def use_buttons(self, by_tag: Mapping[int, ButtonSection]) -> None:
+        self.buttons.use(by_tag)
+        self.health.patience_s = {
+            str(tag): button.silent_after_s for tag, button in by_tag.items() if button.silent_after_s
+        }
 
     def start_test(self, tag: int, by: str, now: Now) -> None:
         if any(alarm.tag == tag for alarm in self.alarms.emergencies()):
@@ -152,6 +163,7 @@ class Engine:
             "damage": self.damage.changes,
             "advisories": self.advisories.take_changes(),
             "sides": self.doorways.take_changes(),
+            "buttons": self.buttons.changes,
             "tested": self.tests.passed_changes,
             "unconfirmed": self.tests.unconfirmed_changes,
         }
@@ -164,6 +176,7 @@ class Engine:
         self.alarms.changes = []
         self.health.changes = {}
         self.damage.changes = {}
+        self.buttons.changes = {}
         self.tests.passed_changes = {}
         self.tests.unconfirmed_changes = {}
         return changes, memories
@@ -181,7 +194,9 @@ class Engine:
 
     def _with_dead_anchors(self, window: Window) -> Window:
         heard = {reading.anchor for reading in window.readings}
-        return window._replace(dead=tuple(name for name in self.health.dead_anchors if name not in heard))
+        # An anchor that cannot hear a bought button says nothing of how far away that is.
+        unable = self._deaf_to_buttons if window.tag in self.buttons.by_tag else ()
+        return window._replace(dead=tuple(sorted({*self.health.dead_anchors, *unable} - heard)))
 
     def _model_fault(self, key: str, task: str, trouble: str, now: Now) -> None:
         text = f"The {task} model is not in use: {trouble}. The rule answers." if trouble else None
@@ -202,11 +217,14 @@ class Engine:
         self.alarms.fault(key, text, now)
 
     def _sight(self, sighting: Sighting, now: Now) -> None:
-        if sighting.window.status:
+        if sighting.origin is Origin.BUTTON:
+            if sighting.window.status:
+                self._press(sighting, now.monotonic_s - (sighting.heard_s or now.monotonic_s), now)
+        elif sighting.window.status:
             self._sight_in_alarm(sighting, now)
         elif self._presses.at_rest(sighting):
             self.alarms.fault(f"not-reset:{sighting.window.tag}", None, now)
-        if sighting.origin is Origin.DEVICE:
+        if sighting.origin in (Origin.DEVICE, Origin.BUTTON):
             self.health.on_sighting(sighting, now)
 
     def _sight_in_alarm(self, sighting: Sighting, now: Now) -> None:

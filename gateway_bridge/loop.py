@@ -20,9 +20,11 @@ from gateway_bridge.alarms.actions import Action, NotInMemory, Request
 from gateway_bridge.alarms.journal_writer import JournalWriter
 from gateway_bridge.alarms.recall import recall, stored_alarm
 from gateway_bridge.alarms.records import Alarm
+from gateway_bridge.buttons.paired import PairedButtons
 from gateway_bridge.delivery.spool_writer import SpoolWriter
 from gateway_bridge.engine import Engine
 from gateway_bridge.intake.lines import Intake
+from gateway_bridge.intake.raw_adverts import AdvertIntake
 from gateway_bridge.intake.serial_watch import SerialWatch
 from gateway_bridge.intake.sightings import Batch
 from gateway_bridge.intake.udp import UdpPort
@@ -35,6 +37,7 @@ from gateway_bridge.people.register_file import RegisterFile
 from gateway_bridge.people.whereabouts import Whereabouts
 from mibes.core.pacing import Every
 from mibes.core.records import Window
+from mibes.receivers.receiver import Heard
 from mibes.site import Site
 from mibes.wire.ports import SerialPort
 from mibes.wire.signatures import MARK
@@ -70,6 +73,9 @@ class Bridge:
         self.intake = Intake(site.file, radio_key)
         self.register_file = RegisterFile(site)
         self.engine = Engine(site, recalled, self.register_file.read(), now)
+        self.paired_buttons = PairedButtons(site)
+        self.engine.use_buttons(self.paired_buttons.read())
+        self.adverts = AdvertIntake(site, self.intake, self.engine.buttons)
         self.whereabouts = Whereabouts(site)
         self.feed = Feed()
         self.announcer: Announcer | None = None
@@ -140,6 +146,10 @@ class Bridge:
 
         self.call(drop)
         return self.journal.wait_until_saved(self.journal.ticket, SAVE_WAIT_S)
+
+    def on_heard(self, heard: Heard) -> None:
+        arrived = Now.read()
+        self.jobs.submit(lambda _: self.take(self.adverts.take(*heard, arrived), lambda _: None, arrived))
 
     def _on_serial(self, chunk: bytes) -> None:
         arrived = Now.read()

@@ -32,6 +32,8 @@ from mibes.core.files import folder_lock
 from mibes.core.logs import BackgroundLog
 from mibes.core.pacing import Every
 from mibes.learning.live import live_tasks
+from mibes.receivers.esphome import Proxy
+from mibes.receivers.receiver import run_receivers
 
 log = logging.getLogger(__name__)
 
@@ -149,6 +151,13 @@ class _Running:
             parts.ports["serial"] = serial
             # If it hung, the gateway's heartbeats would stop, which is a fault already.
             workers.append(worker("reads the serial port", lambda _: serial.run(), stuck_after_s=None))
+        parts.proxies = [
+            Proxy(name, anchor, bridge.on_heard)
+            for name, anchor in site.file.anchors.items()
+            if anchor.link == "esphome"
+        ]
+        if parts.proxies:
+            workers.append(worker("listens to the proxies", self._listen_to_proxies, stuck_after_s=QUICK_S))
         for task, live in live_tasks(site).items():
             if live.is_worn:
                 relay = WornRelay(site, task, bridge.engine, bridge.jobs.submit, bridge.spool.add_event)
@@ -157,6 +166,9 @@ class _Running:
                     worker(f"passes on {live.subject}", relay.connection.run, stuck_after_s=QUICK_S)
                 )
         return workers
+
+    def _listen_to_proxies(self, worker: Worker) -> None:
+        run_receivers(self._parts.proxies, partial(worker.wait, 0), every_s=0.2)
 
     def _writing_workers(self) -> list[Worker]:
         """These are stopped last, one by one in this order."""

@@ -24,12 +24,15 @@ from mibes.core.errors import explain
 from mibes.learning.live import live_tasks
 from mibes.learning.model_sync import save_published
 from mibes.messaging.link import Message
-from mibes.messaging.payloads import Advisory, NodeHealth, ServerStatus, Watching
+from mibes.messaging.payloads import Advisory, NodeHealth, RelayedAdverts, ServerStatus, Watching
+from mibes.receivers.adverts import Advert
 
 log = logging.getLogger(__name__)
 Body = TypeVar("Body", bound=BaseModel)
 
-URGENT_TOPICS = ("nodes/+/health", "nodes/+/anchor", "nodes/+/advisory", "nodes/+/watching")
+URGENT_TOPICS = tuple(
+    f"nodes/+/{subject}" for subject in ("health", "anchor", "adverts", "advisory", "watching")
+)
 BULK_TOPICS = ("models/+", "runs/+", "simulator/tags", "server/status", "nodes/+/export")
 
 
@@ -72,6 +75,9 @@ class Messages:
         if subject == "anchor":
             arrived = Now.read()
             self._submit(lambda _: self._take_relayed(node, payload, arrived))
+        elif subject == "adverts" and (relayed := self._parsed(RelayedAdverts, payload, node)):
+            arrived = Now.read()
+            self._submit(lambda _: self._take_adverts(node, relayed, arrived))
         elif subject == "advisory" and (advisory := self._parsed(Advisory, payload, node)):
             self._submit(partial(self._take_advisory, node, advisory))
         elif subject == "health" and (health := self._parsed(NodeHealth, payload, node)):
@@ -119,6 +125,17 @@ class Messages:
     def _take_relayed(self, node: str, line: bytes, arrived: Now) -> None:
         reply = partial(self.urgent.publish, self._site.topics.to_node(node, "anchor"))
         self._bridge.take(self._bridge.intake.from_relay(line, node, arrived), reply, arrived)
+
+    def _take_adverts(self, node: str, relayed: RelayedAdverts, arrived: Now) -> None:
+        """A node may speak only for its own Bluetooth."""
+        if relayed.anchor not in self._site.bluetooth_anchors(node):
+            return
+        adverts = [Advert(*advert) for advert in relayed.adverts]
+        batch = self._bridge.adverts.take(relayed.anchor, relayed.total, adverts, arrived)
+        batch.receipts = [relayed.receipt.encode()] if relayed.receipt else []
+        self._bridge.take(
+            batch, partial(self.urgent.publish, self._site.topics.to_node(node, "adverts")), arrived
+        )
 
     def _take_advisory(self, node: str, advisory: Advisory, now: Now) -> None:
         """The node repeats it until it has the receipt."""

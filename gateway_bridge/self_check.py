@@ -19,6 +19,8 @@ from gateway_bridge.outputs.signs_of_life import HeartbeatPinger
 from gateway_bridge.startup import Startup
 from gateway_bridge.supervision import Worker
 from mibes.core.logs import BackgroundLog
+from mibes.receivers.receiver import Receiver
+from mibes.site.schema import NO_RECEIVER
 from mibes.wire.ports import Port
 
 GRACE_S = 10.0  # for a port or the broker to come back
@@ -75,6 +77,7 @@ class Parts:
     settings: LiveSettings
     pinger: HeartbeatPinger | None
     ports: dict[str, Port | UdpPort] = field(default_factory=dict)  # by kind
+    proxies: list[Receiver] = field(default_factory=list)
     connections: list[Connection] = field(default_factory=list)
     workers: list[Worker] = field(default_factory=list)
 
@@ -92,6 +95,7 @@ class SelfCheck:
         bridge = self._bridge
         return {
             "ports": {port.name: port.closed_s is None for port in self._parts.ports.values()},
+            "proxies": {proxy.anchor: proxy.complaint for proxy in self._parts.proxies},
             "accepted": bridge.intake.accepted,
             "rejected": dict(bridge.intake.rejected),
             "flawed": dict(bridge.intake.flawed),
@@ -137,7 +141,9 @@ class SelfCheck:
         settings = self._site.file.bridge
         serial = self._bridge.serial
         anchors = self._site.file.anchors.values()
-        uses_udp = not serial or settings.gateways or any(a.unsigned or a.link != "gateway" for a in anchors)
+        uses_udp = (
+            not serial or settings.gateways or any(a.unsigned or a.link in ("bridge", "usb") for a in anchors)
+        )
         for kind, port in self._parts.ports.items():
             closed_s = port.closed_s
             if (
@@ -191,6 +197,12 @@ class SelfCheck:
             yield f"self:file:{name}", text
         if trouble := self._parts.logins.trouble:
             yield "self:logins", trouble
+        if trouble := self._bridge.paired_buttons.trouble:
+            yield "self:buttons", trouble
+        if self._bridge.engine.buttons.by_tag and not self._site.file.receivers:
+            yield "self:no-receiver", f"The paired buttons cannot call: {NO_RECEIVER}."
+        if self._site.file.receivers and self._bridge.adverts.uuid is None:
+            yield "self:uuid", "The receivers cannot tell this site's own tags. Run `mibes init` on the site."
         yield from self._parts.settings.faults()
 
     def _reach(self, now: Now) -> Faults:

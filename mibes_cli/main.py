@@ -72,7 +72,8 @@ def _log_to_standard_error() -> None:
 def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     _log_to_standard_error()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # so that whatever was started is stopped
+    # So that whatever was started is stopped. Windows has no SIGHUP.
+    for number in (each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")):
         if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     # Importing torch makes a million lasting objects, which the collector would sweep again and again, and at exit.

@@ -11,7 +11,7 @@ from slow_disk import SlowDisk
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
 from mibes.tasks.radio.simulation import walks as simulate
-from mibes_cli.demo.run import extra_models
+from mibes_cli.demo.quick_models import quick_models
 from mibes_lab.federation.baselines import run_in_process
 from server_app.checkpoints import save_model
 
@@ -105,7 +105,7 @@ def page():
 @pytest.fixture(scope="session")
 def demo_models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("extras")
-    for task, contents in extra_models(["fall", "door"], 42).items():
+    for task, contents in quick_models(["fall", "door"], 42).items():
         (folder / f"{task}.onnx").write_bytes(contents)
     return folder
 

@@ -28,6 +28,9 @@ class Uplink {
     port_ = port;
     WiFi.persistent(false);
     WiFi.mode(WIFI_STA);
+    // Otherwise a board joins the first access point that it finds, which may be far away.
+    WiFi.setScanMethod(WIFI_ALL_CHANNEL_SCAN);
+    WiFi.setSortMethod(WIFI_CONNECT_AP_BY_SIGNAL);
   }
 
   // Empty when nothing waits. An oversized datagram is cut short, so it fails its signature.

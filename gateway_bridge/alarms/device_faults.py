@@ -68,13 +68,15 @@ class Health:
     ) -> None:
         self.changes: dict[str, bool | None] = {}  # devices to remember, or with None to forget
         self.dead_anchors: tuple[str, ...] = ()
+        self.patience_s: dict[str, float] = {}  # by tag, for a bought button that speaks seldom
         self._site = site
         self._alarms = alarms
         self._wearers = wearers
         self._listed: list[Device] = []
         self._nodes = [Device("node", node) for node in site.layout.nodes]
         # With neither a broker nor live scoring, a site works without its nodes.
-        self._needed_nodes = self._nodes if site.file.broker or site.watched else []
+        self._needed = [*self._nodes] if site.file.broker or site.watched else []
+        self._needed += [Device("anchor", name) for name in site.file.receivers]
         self._expected: set[Device] = set()
         # For each kind of device that a resident wears, the words for its silence
         self._worn = {"tag": "cannot be heard"}
@@ -86,13 +88,15 @@ class Health:
         self.follow_register(set(), now)
         for text in watched:
             self._watch(Device._make(text.split(":", 1)), now)
-        for node in self._needed_nodes:
-            self._watch(node, now)
+        for device in self._needed:
+            self._watch(device, now)
 
     def follow_register(self, changed_tags: Collection[int], now: Now) -> None:
         """A tag that changes hands loses its faults. If a cause remains, its fault returns with the right name."""
         anchors = [
-            Device("anchor", name) for name, anchor in self._site.file.anchors.items() if not anchor.unsigned
+            Device("anchor", name)
+            for name, anchor in self._site.file.anchors.items()
+            if not anchor.unsigned or anchor.link == "esphome"
         ]
         self._listed = [*anchors, *(Device("tag", str(tag)) for tag in self._wearers.register.by_tag)]
         self._expected = {*self._listed, *self._nodes}
@@ -138,7 +142,9 @@ class Health:
             self.passing(f"twin:{device}", f"Two tags both have the id {device.name}.", now)
 
     def unverified(self, now: Now) -> None:
-        text = "Reports are arriving that cannot be verified. Check the anchors' settings."
+        text = (
+            "Reports are arriving that cannot be verified. Check the anchors' settings and the buttons' keys."
+        )
         self.passing("unverified", text, now)
 
     def passing(self, key: str, text: str, now: Now) -> None:
@@ -160,7 +166,7 @@ class Health:
         self._clear_passing_faults(now)
         anchors = [device for device in self._watches if device.kind == "anchor"]
         any_heartbeat = bool(anchors) or GATEWAY in self._watches
-        for device in (self._listed if any_heartbeat else []) + self._needed_nodes:
+        for device in (self._listed if any_heartbeat else []) + self._needed:
             self._watch(device, now)
 
         # With no anchor heard, every tag would seem to be missing. One fault at the cause says more.
@@ -172,6 +178,8 @@ class Health:
             limit_s = (
                 self._alarms.settings.tag_missing_after_s if is_worn else self._alarms.settings.silent_after_s
             )
+            if device.kind == "tag":
+                limit_s = self.patience_s.get(device.name, limit_s)
             is_unhearable = device.kind == "tag" and (
                 is_blind or (is_shedding and device not in self._expected)
             )

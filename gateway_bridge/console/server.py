@@ -15,6 +15,7 @@ from gateway_bridge.alarms.actions import Overtaken
 from gateway_bridge.console import (
     alarm_routes,
     auth_routes,
+    button_routes,
     history_routes,
     learning_routes,
     login_routes,
@@ -35,6 +36,7 @@ MAX_CONNECTIONS = 500
 ROUTES = (
     alarm_routes,
     auth_routes,
+    button_routes,
     history_routes,
     learning_routes,
     login_routes,

@@ -41,12 +41,14 @@ class Intake:
         self.flawed: Counter[str] = Counter()  # kept, without the part named
         self._site_key = site_key
         self._gateways = {str(address) for address in site.bridge.gateways}
-        self._anchors = {name.casefold(): anchor for name, anchor in site.anchors.items()}
+        self._anchors = {
+            name.casefold(): anchor for name, anchor in site.anchors.items() if name not in site.receivers
+        }
         self._serial = LineFramer(self.rejected)
         # These two grow only with senders that are listed or hold a key.
         self._clocks: defaultdict[str, SourceClock] = defaultdict(SourceClock)
         self._sessions: defaultdict[str, signed.Session] = defaultdict(signed.Session)
-        self._windows = WindowBuilder()
+        self.windows = WindowBuilder()
         self.shedder = Shedder()
 
     def from_serial(self, chunk: bytes, now: Now) -> Batch:
@@ -64,7 +66,12 @@ class Intake:
         return self._take([line for line in lines if line.startswith(signed.PREFIX)], node, now)
 
     def close_due(self, now_s: float) -> list[Window]:
-        return self._windows.close_due(now_s)
+        return self.windows.close_due(now_s)
+
+    def count_rejected(self, error: Rejected, source: str) -> None:
+        self.rejected[error.reason] += 1
+        if (count := self.rejected[error.reason]).bit_count() == 1:  # the 1st, 2nd, 4th and so on
+            log.warning("Skipped something from %s: %s (%d so far).", source, error, count)
 
     def _take(self, lines: list[str], sender: str | None, now: Now) -> Batch:
         batch = Batch()
@@ -81,9 +88,7 @@ class Intake:
                     raise Rejected("unlisted_sender", "neither a listed gateway nor a listed anchor")
             except Rejected as error:
                 batch.unverified |= error.reason in UNVERIFIED
-                self.rejected[error.reason] += 1
-                if (count := self.rejected[error.reason]).bit_count() == 1:  # the 1st, 2nd, 4th and so on
-                    log.warning("Skipped a line from %s: %s (%d so far).", sender or "serial", error, count)
+                self.count_rejected(error, sender or "serial")
             else:
                 self.accepted += 1
                 batch.accepted += 1
@@ -158,7 +163,7 @@ class Intake:
                 heard = Report(
                     *window[:4], entry.mean_tenths / 10, min(entry.packets, MAX_PACKETS), entry.seq, status
                 )
-                batch.windows += self._windows.add(heard, now.monotonic_s)
+                batch.windows += self.windows.add(heard, now.monotonic_s)
         if owed := [entry for entry in report.entries if entry.flags & UNCONFIRMED]:
             batch.receipts.append(report.reply(report.session, owed))
 
@@ -175,7 +180,7 @@ class Intake:
         heard = self._timed(parse_plain_report(fields), fields[-1], f"anchor {name}", now)
         heard = heard._replace(zone=anchor.zone)
         batch.sightings.append(Sighting(heard, Origin.PAPER, now.monotonic_s))
-        batch.windows += self._windows.add(Report(*heard[:5], 1, heard.seq, heard.status), now.monotonic_s)
+        batch.windows += self.windows.add(Report(*heard[:5], 1, heard.seq, heard.status), now.monotonic_s)
 
     def _timed(self, row: Row, stamp: str, source: str, now: Now, *, live: bool = False) -> Window:
         clock = self._clocks[source]

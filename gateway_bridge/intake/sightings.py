@@ -15,6 +15,7 @@ class Origin(Enum):
     PAPER = auto()  # one line a press, whose seq cannot be relied on
     PLAYED = auto()  # our columns with no checksum, as from a replay: in order, on a clock of its own
     DEVICE = auto()  # our firmware, now: it sends heartbeats, and its lines may overtake one another
+    BUTTON = auto()  # a bought one. It is seen in alarm just once for each press
 
 
 class Sighting(NamedTuple):

@@ -68,6 +68,22 @@ class Advisory(BaseModel):
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:24]
 
 
+MOST_RELAYED = 200
+
+
+class RelayedAdverts(BaseModel):
+    """From a node's own Bluetooth. Each advert is its sender, its strength, its bytes and its age in milliseconds."""
+
+    model_config = ConfigDict(ser_json_bytes="hex", val_json_bytes="hex")
+
+    anchor: Text
+    total: int | None = None  # of all that the receiver has heard. With it, the message is a heartbeat too
+    adverts: list[tuple[int, int, bytes, Annotated[int, Field(ge=0, lt=2**40)]]] = Field(
+        max_length=MOST_RELAYED
+    )
+    receipt: str = Field("", max_length=60)  # to be sent back once any press among them is on disk
+
+
 class Watching(BaseModel):
     """The heartbeat of a node's live scoring."""
 

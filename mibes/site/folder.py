@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 from pydantic import ValidationError
 
@@ -81,6 +82,22 @@ class Site:
     def radio_key(self) -> bytes | None:
         """Every anchor's key is derived from this one."""
         return read_radio_key(self.radio_key_path) if self.radio_key_path.exists() else None
+
+    @property
+    def uuid_path(self) -> Path:
+        return self.secrets / "radio.uuid"
+
+    def tags_uuid(self) -> UUID | None:
+        """What this site's own tags carry. If the site file names none, `mibes init` makes one."""
+        try:
+            return self.file.radio.uuid or UUID(self.uuid_path.read_text().strip())
+        except (OSError, ValueError):
+            return None
+
+    def bluetooth_anchors(self, node: str) -> list[str]:
+        """Those that are that node's own Bluetooth."""
+        own = (anchor.name for anchor in self.layout.anchors if anchor.node == node)
+        return [name for name in own if self.file.anchors[name].link == "bluetooth"]
 
     def store(self, node: str) -> Path:
         return self.state / "zones" / f"{node}.db"

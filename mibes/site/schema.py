@@ -1,5 +1,6 @@
 """What `site.toml` may say. docs/site.md explains each key."""
 
+import re
 from datetime import datetime
 from ipaddress import IPv4Address
 from pathlib import Path
@@ -34,6 +35,33 @@ TaskName = Annotated[Word, AfterValidator(str.lower)]
 Host = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9.-]{0,252}$")]
 
 
+NO_RECEIVER = (
+    'our own anchors cannot hear bought buttons, and no anchor has link = "esphome" or link = "bluetooth"'
+)
+
+
+def _digits(text: str, count: int, example: str) -> str:
+    digits = re.sub(r"[\s:-]", "", text).lower()
+    if not re.fullmatch(f"[0-9a-f]{{{count}}}", digits):
+        raise ValueError(f"it must be {count} hexadecimal digits{example}")
+    return digits
+
+
+def _as_address(text: str) -> str:
+    return bytes.fromhex(_digits(text, 12, ", such as B4:35:22:F5:3D:A4")).hex(":").upper()
+
+
+def _as_key(text: str) -> str:
+    return _digits(text, 32, "")
+
+
+def _as_frame(text: str) -> str:
+    found = re.fullmatch(r"([0-9a-fA-F-]{32,36})/(\d{1,5})/(\d{1,5})", text.strip())
+    if not found:
+        raise ValueError("it must be UUID/MAJOR/MINOR, as `mibes decode` gives it")
+    return f"{UUID(found[1])}/{int(found[2])}/{int(found[3])}"
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -48,13 +76,37 @@ class AnchorSection(Section):
     zone: Word
     room: Name
     node: Word | None = None
-    link: Literal["gateway", "bridge", "usb"] = "gateway"
+    link: Literal["gateway", "bridge", "usb", "esphome", "bluetooth"] = "gateway"
     serial: str = Field("/dev/ttyUSB0", pattern=r"^/[A-Za-z0-9/_.:-]+$")  # on its node, where `link` is usb
+    # Where `link` is esphome: the proxy, and its API's encryption key
+    host: Host | None = None
+    port: Port = 6053
+    key: SecretStr | None = None
+    adapter: str = Field("hci0", pattern=r"^hci[0-9]{1,2}$")  # on its node, where `link` is bluetooth
     unsigned: bool = False
     address: IPv4Address | None = None
     offset_db: float = Field(0, ge=-MAX_OFFSET_DB, le=MAX_OFFSET_DB)  # added to all that it hears
     formerly: list[Name] = []  # boards that it replaced, in the very same place
     since: datetime | None = None  # when it was moved to its place
+
+
+class ButtonSection(Section):
+    """A bought button. It speaks BTHome, unless it has a `pressed_frame`."""
+
+    address: Annotated[str, AfterValidator(_as_address)]
+    key: Annotated[str, AfterValidator(_as_key)] | None = Field(None, repr=False)
+    pressed_frame: Annotated[str, AfterValidator(_as_frame)] | None = None  # the iBeacon that means a press
+    silent_after_s: float | None = Field(None, ge=3, le=90 * 86400)  # instead of `tag_missing_after_s`
+
+    @property
+    def key_bytes(self) -> bytes | None:
+        return bytes.fromhex(self.key) if self.key else None
+
+    @property
+    def kind(self) -> str:
+        if self.pressed_frame:
+            return "ibeacon"
+        return "encrypted" if self.key else "bthome"
 
 
 class TagSection(Section):
@@ -112,6 +164,7 @@ class ConsoleSection(Section):
     host: IPv4Address = LOOPBACK
     port: Port = 8080
     tls: bool = False
+    names: list[Host] = Field([], max_length=16)  # further names or addresses by which phones reach it
     forwarded: bool = False  # inside a container, whose port is published only on its host's loopback
 
     @model_validator(mode="after")
@@ -199,6 +252,14 @@ class SiteFile(Section):
     renamed_rooms: dict[Name, str] = {}
     doors: dict[Word, DoorSection] = Field({}, max_length=MAX_DOORS)
     tags: dict[Annotated[int, Field(ge=0, le=MAX_TAG)], TagSection] = Field({}, max_length=1000)
+    buttons: dict[Annotated[int, Field(ge=0, le=MAX_TAG)], ButtonSection] = Field({}, max_length=1000)
+
+    @property
+    def receivers(self) -> dict[str, AnchorSection]:
+        """The anchors that give raw adverts, and so can hear bought buttons."""
+        return {
+            name: anchor for name, anchor in self.anchors.items() if anchor.link in ("esphome", "bluetooth")
+        }
 
     @property
     def rooms(self) -> list[str]:
@@ -226,6 +287,28 @@ class SiteFile(Section):
         return Layout(anchors=tuple(anchors), rooms=tuple(sorted(self.rooms)), doors=doors, bare_nodes=bare)
 
     @model_validator(mode="after")
+    def _can_hear_everything(self) -> Self:
+        if self.buttons and not self.receivers:
+            raise ValueError(f"buttons.{min(self.buttons)} could never call: {NO_RECEIVER}")
+        if len({button.address for button in self.buttons.values()}) < len(self.buttons):
+            raise ValueError("two buttons have the same address")
+        places = set()
+        for name, anchor in self.receivers.items():
+            is_proxy = anchor.link == "esphome"
+            place = (anchor.host, anchor.port) if is_proxy else (anchor.zone, anchor.node, anchor.adapter)
+            if is_proxy and not anchor.host:
+                raise ValueError(f"anchors.{name}: a proxy needs its `host`")
+            is_open = is_proxy and not (
+                anchor.key or anchor.unsigned or anchor.host in ("127.0.0.1", "localhost")
+            )
+            if is_open and self.kit in (None, "bridge"):
+                raise ValueError(f"anchors.{name}: give the `key` from the proxy's `api: encryption:`")
+            if place in places:
+                raise ValueError(f"anchors.{name}: another anchor is the very same receiver")
+            places.add(place)
+        return self
+
+    @model_validator(mode="after")
     def _hangs_together(self) -> Self:
         if len(self.rooms) > MAX_ROOMS:
             raise ValueError(f"a ward may have up to {MAX_ROOMS} rooms")
@@ -245,7 +328,8 @@ class SiteFile(Section):
                 )
             if anchor.room not in self.rooms:
                 raise ValueError(f"anchors.{name}: unknown room {anchor.room!r}; add it to a zone's rooms")
-            if anchor.unsigned and anchor.address is None and not self.bridge.udp_host.is_loopback:
+            takes_plain_lines = anchor.unsigned and name not in self.receivers
+            if takes_plain_lines and anchor.address is None and not self.bridge.udp_host.is_loopback:
                 raise ValueError(
                     f"anchors.{name}: an unsigned anchor needs its address once UDP leaves loopback"
                 )

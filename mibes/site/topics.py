@@ -10,7 +10,7 @@ MB = 1024 * KB
 # A task may not use these for its own data.
 OWN_WORDS = frozenset(
     {"alarms", "bridge", "doors", "models", "nodes", "runs", "server", "simulator", "tags", "zones"}
-    | {"advisory", "anchor", "export", "health", "inbox", "received", "stored", "watching"}
+    | {"adverts", "advisory", "anchor", "export", "health", "inbox", "received", "stored", "watching"}
 )
 
 
@@ -49,6 +49,8 @@ class Topics(NamedTuple):
                 return 16 * MB
             case ["runs", _] | ["alarms", "open"] | ["server", "status"]:
                 return 4 * MB
+            case ["nodes", _, "adverts"]:
+                return 256 * KB
             case ["nodes", _, subject] if subject not in OWN_WORDS:  # a task's board
                 return 1 * MB
             case ["zones", _, subject, *_] | [subject, _] if subject not in OWN_WORDS:  # a task's data

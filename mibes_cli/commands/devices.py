@@ -1,11 +1,12 @@
-"""Set up ESP32 boards."""
+"""Set up ESP32 boards, and explain what a button sends."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from mibes_cli.commands.options import SiteOption
+from mibes_cli.commands.options import JsonOption, SiteOption
 
 app = Typer()
 device = Typer(no_args_is_help=True)
@@ -38,6 +39,34 @@ def show(port: PortArgument) -> None:
 
     answer = boards.show(port)
     _print(f"This {answer.role} has{':' if answer.settings else ' not been configured.'}", answer.settings)
+
+
+@app.command()
+def decode(
+    advert: Annotated[
+        list[str], Argument(metavar="HEX", help="A whole advert, or its service or maker's data.")
+    ],
+    key: Annotated[str | None, Option(metavar="HEX", help="For an encrypted BTHome button.")] = None,
+    address: Annotated[str | None, Option("--address", "--mac", help="The same button's address.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say what one raw advert means."""
+    from mibes.receivers.explain import bytes_from, explain
+
+    meaning = explain(
+        bytes_from("".join(advert), "advert"),
+        int.from_bytes(bytes_from(address, "address")) if address else None,
+        bytes_from(key, "key") if key else None,
+    )
+    if as_json:
+        print(json.dumps(meaning))
+        return
+    for name, value in meaning.items():
+        if value not in (None, []):
+            words = ", ".join(value) if isinstance(value, list) else value
+            print(
+                f"{name.replace('_', ' '):17}{('yes' if value else 'no') if isinstance(value, bool) else words}"
+            )
 
 
 def _print(title: str, settings: dict[str, str]) -> None:

@@ -93,6 +93,22 @@ def add(context: Context, folder: Annotated[Path, Argument(metavar="DIR")], site
     print(f"{model.plan.task} now uses version {number}.", *model.notices)
 
 
+@models.command()
+def simulate(
+    context: Context, tasks: Annotated[list[str], Argument(metavar="TASK...")], site: LaterSite = None
+) -> None:
+    """On a simulated site, release a quickly trained model for each of these tasks that has none."""
+    from mibes.site import load_site
+    from mibes_cli.demo.quick_models import quick_models
+
+    loaded = load_site(site or context.obj)
+    if not loaded.file.simulated:
+        raise MibesError("Models of simulated data belong in a site that says `simulated = true`.")
+    lacking = [task for task in tasks if not _releases(loaded.root, task).versions()]
+    for task, contents in quick_models(lacking, seed=42).items():
+        print(f"{task} now uses version {_releases(loaded.root, task).add(contents)}.")
+
+
 def _releases(site: Path, task: str) -> "Releases":
     from mibes.learning.releases import Releases
     from mibes.site import load_site

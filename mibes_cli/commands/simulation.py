@@ -100,7 +100,7 @@ def residents(
     count: Annotated[int, Option(min=1, max=50)] = 4,
     seed: Annotated[int, Option(min=0)] = 42,
     history: Annotated[
-        bool, Option("--history", help="Give a site without labels some past walks, and stop.")
+        bool, Option("--history", help="Give an empty site example residents and past walks, and stop.")
     ] = False,
 ) -> None:
     """Play the simulated ward to a bridge in real time, with buttons to press in its console."""
@@ -115,6 +115,6 @@ def residents(
         raise MibesError("Simulated residents belong in a site that says `simulated = true`.")
     with open_port(port, loaded.file.bridge.baud) as send:
         if history:
-            feed_simulated_history(loaded, send, seed)
+            feed_simulated_history(loaded, send, seed, count)
         else:
             live_ward.play_live(loaded, live_ward.residents(loaded, count, seed), send, stop_on_signals())

@@ -3,13 +3,15 @@
 import time
 
 from gateway_bridge.alarms.actions import Request
-from gateway_bridge.cli_channel import act_on_alarm, bridge_status, list_open_alarms
+from gateway_bridge.cli_channel import act_on_alarm, bridge_status, list_open_alarms, tell_of_residents
 from gateway_bridge.delivery.label_import import import_labels
 from gateway_bridge.delivery.spool import Spool
+from gateway_bridge.people.register_file import RegisterFile
 from mibes.core.errors import MibesError
 from mibes.core.walks import WALK_GAP_MS, Recording
 from mibes.site import Site
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
+from mibes_cli.demo.example_home import move_in
 from mibes_cli.processes import Children
 from mibes_lab.replay.live_ward import floor_of
 from mibes_lab.replay.ports import Send
@@ -47,8 +49,11 @@ def feed_history(site: Site, recording: Recording, send: Send, children: Childre
             act_on_alarm(site, closing)
 
 
-def feed_simulated_history(site: Site, send: Send, seed: int) -> None:
+def feed_simulated_history(site: Site, send: Send, seed: int, count: int) -> None:
     with Spool(site) as spool:
         labelled = spool.walks()
+    if not RegisterFile(site).read().residents:
+        move_in(site, floor_of(site), count)
+        tell_of_residents(site)
     if not labelled:
         feed_history(site, as_recording(simulate_walks(seed, floor=floor_of(site))), send, Children())

@@ -1,30 +1,27 @@
 """`mibes demo`: a whole ward and a real Flower federation on this machine."""
 
-import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from gateway_bridge.console.logins import Logins
 from mibes.core.errors import MibesError
-from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.lookup import make_settings
 from mibes.learning.plan import Plan
 from mibes.learning.releases import Releases
 from mibes.learning.run_record import Run
-from mibes.learning.simulator import SimulationOptions, get_simulator
 from mibes.readers.recording import read_recording
 from mibes.tasks.radio.examples import as_dataset as radio_dataset
 from mibes.tasks.radio.simulation.buildings import HOME, WARD_WITH_EXIT
 from mibes.tasks.radio.simulation.floor import Floor
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
-from mibes.training.export import export_model
 from mibes_cli.demo.example_home import move_in
 from mibes_cli.demo.local_ward import local_ward
+from mibes_cli.demo.quick_models import quick_models
 from mibes_cli.display import RoundPrinter, say, show_result
 from mibes_cli.flower.train_on_site import train_live
 from mibes_cli.processes import in_background
-from mibes_lab.federation.baselines import run_in_process
 from mibes_lab.federation.workers import worker_pool
 from mibes_lab.replay.live_ward import RecordedWearer, play_live, residents
 from mibes_lab.train import baselines, score_release
@@ -48,22 +45,6 @@ def extra_settings(floor: Floor) -> dict[str, Any]:
     }
 
 
-def extra_models(tasks: Sequence[str], seed: int) -> dict[str, bytes]:
-    """Short runs in one process, as more over Flower's own would treble the demo's time."""
-    models = {}
-    for name in tasks:
-        task = get_task(name)
-        with tempfile.TemporaryDirectory() as folder:
-            if simulator := get_simulator(name):
-                simulator.write(Path(folder), SimulationOptions(seed))
-            dataset = task.read([Path(folder)])
-        settings = make_settings(name, task.study.quick)
-        plan = Plan(name, dataset.layout, settings, hold_out=(dataset.groups[-1],))
-        state = run_in_process(dataset.nodes, plan, Run(plan={}, simulated=True))
-        models[name] = export_model(state.plan, state.weights, state.run)
-    return models
-
-
 def run_demo(folder: Path | None, out: Path, changes: Mapping[str, Any], *, home: bool, stay: bool) -> None:
     settings = make_settings("room", changes)
     floor = HOME if home else WARD_WITH_EXIT
@@ -81,7 +62,7 @@ def run_demo(folder: Path | None, out: Path, changes: Mapping[str, Any], *, home
 
     with ExitStack() as stack:
         pool = stack.enter_context(worker_pool(1))
-        extras = None if folder else pool.submit(extra_models, extra_tasks(floor), settings.seed)
+        extras = None if folder else pool.submit(quick_models, extra_tasks(floor), settings.seed)
         site, port, children = stack.enter_context(
             local_ward(recording, out) if folder else local_ward(recording, out, extra_settings(floor), floor)
         )

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import tomli_w
 
+from client_app.node.advert_relay import run_advert_relay
 from client_app.node.anchor_relay import run_relay
 from client_app.node.deliveries import NodeIntake
 from client_app.node.live_scoring import run_watch
@@ -58,6 +59,11 @@ def run_nodes(site: Site, nodes: Sequence[str], anchor_serial: str | None, stopp
         jobs.append(partial(run_supernode, site, node, stopping))
     if site.watched:
         jobs += [partial(run_watch, site, node, stopping) for node in nodes]
+    for node in nodes:
+        jobs += [
+            partial(run_advert_relay, site, node, stopping, anchor=name)
+            for name in site.bluetooth_anchors(node)
+        ]
     if anchor_serial:
         jobs.append(partial(run_relay, site, nodes[0], stopping, path=anchor_serial))
     run_together(jobs, stopping)

@@ -35,15 +35,16 @@ def settings_for(site: Site, role: str, *, tag: int | None, anchor: str | None) 
             role, "Give neither --tag nor --anchor"
         )
         raise MibesError(f"This board runs the {role} image. {needs}.")
-    if site_key is None or radio.uuid is None:
-        raise MibesError("The site needs [radio] uuid and secrets/radio.key, which `mibes init` makes.")
+    uuid = site.tags_uuid()
+    if site_key is None or uuid is None:
+        raise MibesError(f"The site lacks its radio keys. Run `mibes init {site.root}`, which makes them.")
     settings: dict[str, object]
     if role == "tag":
-        settings = {"uuid": radio.uuid.hex, "tag": tag, "battery": radio.low_battery_mv}
+        settings = {"uuid": uuid.hex, "tag": tag, "battery": radio.low_battery_mv}
     elif role == "gateway":
         settings = {"key": site_key.hex(), **_wifi(site)}
     else:
-        settings = {"uuid": radio.uuid.hex, **_anchor(site, site_key, anchor or "")}
+        settings = {"uuid": uuid.hex, **_anchor(site, site_key, anchor or "")}
     return "|".join(f"{key}={value}" for key, value in {"version": 1, **settings}.items())
 
 
@@ -52,6 +53,8 @@ def _anchor(site: Site, site_key: bytes, wanted: str) -> dict[str, object]:
         raise MibesError(f"There is no anchor {wanted!r}. The site has: {', '.join(site.file.anchors)}.")
     name, radio = site.layout.anchors[column].name, site.file.radio
     anchor = site.file.anchors[name]
+    if name in site.file.receivers:
+        raise MibesError(f"{name} is not one of our boards, as its link is {anchor.link}.")
     for word in (name, anchor.zone):
         if not re.fullmatch(NAME, word):
             raise MibesError(f"{word!r} cannot go on a board. Use up to 24 letters, digits, - and _.")

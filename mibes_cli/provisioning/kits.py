@@ -1,5 +1,6 @@
 """A kit is a site folder for one machine, with only that machine's secrets, and the means to run it."""
 
+import shlex
 import shutil
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -18,10 +19,10 @@ from mibes.site.schema import AlarmsSection
 from mibes_cli.flower.bundle import KIT_APP, bundle
 from mibes_cli.provisioning import broker_logins as access
 from mibes_cli.provisioning.certificates import make_missing_keys, node_key
-from mibes_cli.provisioning.wheel import software
+from mibes_cli.provisioning.wheel import TORCH, TORCH_INDEX, fingerprint, requirements, software
+from mibes_cli.provisioning.wheelhouse import copy_wheels
 
 PREFIX = "/opt/mibes"
-MIBES = f"{PREFIX}/venv/bin/mibes"
 LOOPBACK = "127.0.0.1"
 
 _templates = Environment(
@@ -36,24 +37,28 @@ class Kit(NamedTuple):
     role: str
     secrets: Sequence[str]
     services: dict[str, str]  # each unit's name and command
-    packages: str = ""
+    packages: Sequence[str] = ()  # Debian's
+    own_service: str = ""  # that one of those starts by itself
+    groups: Sequence[str] = ()  # that its user needs
 
 
-def kits_of(site: Site) -> dict[str, Kit]:
-    """By folder name, which is also the kit's login at the broker."""
+def kits_of(site: Site, mibes: str) -> dict[str, Kit]:
+    """By folder name, which is also the kit's login at the broker. `mibes` is the command's path."""
     nodes = site.layout.nodes
     kits = {
         "server": Kit(
             "server",
             ["superlink.crt", "superlink.key", *(f"nodes/{node}.pub" for node in nodes)],
-            {"server": f"{MIBES} server", "proxy": "/usr/sbin/nginx -p . -e stderr -c nginx.conf"},
-            "nginx-light",
+            {"server": f"{mibes} server", "proxy": "/usr/sbin/nginx -p . -e stderr -c nginx.conf"},
+            packages=["nginx-light"],
+            own_service="nginx",
         ),
         "bridge": Kit(
             "bridge",
             ["broker.crt", "broker.key", "console.crt", "console.key", "radio.key", "metrics.token"],
-            {"broker": "/usr/sbin/mosquitto -c mosquitto.conf", "bridge": f"{MIBES} bridge"},
-            "mosquitto",
+            {"broker": "/usr/sbin/mosquitto -c mosquitto.conf", "bridge": f"{mibes} bridge"},
+            packages=["mosquitto"],
+            own_service="mosquitto",
         ),
     }
     for node in nodes:
@@ -61,24 +66,30 @@ def kits_of(site: Site) -> dict[str, Kit]:
         ports = [site.file.anchors[name].serial for name in names if site.file.anchors[name].link == "usb"]
         if len(ports) > 1:
             raise MibesError(f"{node} has {len(ports)} anchors on USB, and a node can relay one.")
-        command = f"{MIBES} node" + "".join(f" --anchor-serial {port}" for port in ports)
+        command = f"{mibes} node" + "".join(f" --anchor-serial {port}" for port in ports)
         secrets = [f"nodes/{node}.key", private_name(node), *map(public_name, nodes)]
         kits[f"node-{node}"] = Kit("node", secrets, {f"node-{node}": command})
+        if site.bluetooth_anchors(node):
+            kits[f"node-{node}"] = kits[f"node-{node}"]._replace(packages=["bluez"], groups=["bluetooth"])
     return kits
 
 
-def provision(site: Site, out: Path, *, renew: bool = False) -> list[Path]:
+def provision(site: Site, out: Path, *, renew: bool = False, wheels: Path | None = None) -> list[Path]:
     """Keys that exist are kept, and so is whatever a kit has stored by running where it is."""
     if site.file.kit:
         raise MibesError(f"{site.root}: is a kit. Provision the site that it came from.")
     check_addresses(site.file.alarms)
     make_missing_keys(site, renew=renew)
     site.remember_building()
-    kits = kits_of(site)
+    if wheels and not any(wheels.glob("torch-*.whl")):
+        raise MibesError(f"{wheels}: has no wheel of torch. Fill it with `mibes wheels {wheels}`.")
     shared = software(site)
+    folder = f"{PREFIX}/software/{fingerprint(site, shared)}"
+    kits = kits_of(site, f"{folder}/bin/mibes")
     app = bundle()
     for name, kit in kits.items():
-        contents = shared | {path: text.encode() for path, text in _configuration(site, name, kit).items()}
+        texts = _configuration(site, name, kit, folder, requirements(site, shared))
+        contents = shared | {path: text.encode() for path, text in texts.items()}
         contents |= {
             f"secrets/{path}": (site.secrets / path).read_bytes() for path in ("ca.crt", *kit.secrets)
         }
@@ -88,21 +99,35 @@ def provision(site: Site, out: Path, *, renew: bool = False) -> list[Path]:
         if kit.role == "bridge" and logins.exists() and not (out / name / "secrets/logins.json").exists():
             contents["secrets/logins.json"] = logins.read_bytes()
         _write(out / name, contents)
+        if wheels:
+            copy_wheels(wheels, out / name)
     return [out / name for name in kits]
 
 
-def _configuration(site: Site, name: str, kit: Kit) -> dict[str, str]:
+def _configuration(site: Site, name: str, kit: Kit, folder: str, wanted: list[str]) -> dict[str, str]:
+    """`folder` is where the software goes, and `wanted` is what pip puts there."""
+
     def filled(template: str, **values: object) -> str:
         return _templates.get_template(template).render(
             site=site.file, name=name, kit=kit, prefix=PREFIX, **values
         )
 
-    texts = {"site.toml": _site_file(site, name, kit.role), "install.sh": filled("install.sh")}
+    units = [f"mibes-{unit}.service" for unit in kit.services]
+    script = filled(
+        "install.sh",
+        software=folder,
+        units=[*units, "mibes-train.timer"] if kit.role == "server" else units,
+        packages=["python3-venv", *kit.packages],
+        requirements=map(shlex.quote, wanted),
+        torch=TORCH,
+        torch_index=TORCH_INDEX,
+    )
+    texts = {"site.toml": _site_file(site, name, kit.role), "install.sh": script}
     for unit, command in kit.services.items():
         texts[f"systemd/mibes-{unit}.service"] = filled("service", unit=unit, commands=[command], once=False)
     if kit.role == "server":
         texts["nginx.conf"] = filled("nginx.conf", listen="" if site.file.server.host else f"{LOOPBACK}:")
-        commands = [f"{MIBES} train {task} --site ." for task in site.file.tasks]
+        commands = [f"{folder}/bin/mibes train {task} --site ." for task in site.file.tasks]
         texts["systemd/mibes-train.service"] = filled("service", unit="train", commands=commands, once=True)
         texts["systemd/mibes-train.timer"] = filled("timer")
     if kit.role == "bridge":
@@ -131,11 +156,12 @@ def _site_file(site: Site, name: str, role: str) -> str:
         "training",
         "privacy",
     }
-    keep = shared | ({"bridge", "console", "tags"} if role == "bridge" else set())
+    keep = shared | ({"bridge", "console", "tags", "buttons"} if role == "bridge" else set())
     file: dict[str, Any] = site.file.model_dump(mode="json", include=keep, exclude_none=True) | {"kit": role}
     if role == "node":
         file |= site.file.task_sections
     _add_history(file, site)
+    _add_radio(file, site, role)
     file["server"].setdefault("host", LOOPBACK)
     file["broker"] = {
         "host": site.file.bridge.broker_host or (role != "bridge" and site.file.bridge.host) or LOOPBACK,
@@ -160,6 +186,16 @@ def _add_history(file: dict[str, Any], site: Site) -> None:
         file["anchors"][name]["since"] = datetime.fromtimestamp(since_ms / 1000, UTC)
 
 
+def _add_radio(file: dict[str, Any], site: Site, role: str) -> None:
+    """Only the bridge connects to the proxies, and picks the site's own tags out of what they hear."""
+    for name, anchor in site.file.anchors.items():
+        file["anchors"][name].pop("key", None)
+        if role == "bridge" and anchor.key:
+            file["anchors"][name]["key"] = anchor.key.get_secret_value()
+    if role == "bridge":
+        file["radio"] = {"uuid": str(site.tags_uuid())}
+
+
 def _alarms_section(alarms: AlarmsSection, role: str) -> dict[str, Any]:
     if role == "bridge":
         section = alarms.model_dump(exclude={"notify_when_down"}, exclude_none=True)
@@ -181,7 +217,7 @@ def _write(folder: Path, contents: dict[str, bytes]) -> None:
     for inner in (folder, folder / "secrets", folder / "state"):
         inner.mkdir(parents=True, exist_ok=True)
         inner.chmod(0o700)
-    for stale in ("systemd", "secrets/nodes", "secrets/masks"):
+    for stale in ("systemd", "wheels", "secrets/nodes", "secrets/masks"):
         shutil.rmtree(folder / stale, ignore_errors=True)
     for wheel in folder.glob("*.whl"):
         wheel.unlink()

@@ -5,13 +5,11 @@ import hashlib
 import io
 import re
 import zipfile
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from importlib import metadata
+from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
-
-from packaging.requirements import Requirement
 
 from mibes.core.errors import MibesError
 from mibes.core.registry import is_built_in, task_entry_points
@@ -19,11 +17,13 @@ from mibes.site import Site
 from mibes_cli import PACKAGES
 
 WHEEL = "Wheel-Version: 1.0\nGenerator: mibes\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+TORCH = "torch==2.13.0"
+TORCH_INDEX = "https://download.pytorch.org/whl/cpu"
 COMPILED = (".so", ".pyd", ".dylib")
 
 
 def software(site: Site) -> dict[str, bytes]:
-    """Files for a kit: the wheels, and the versions that they run with here."""
+    """Files for a kit: the wheels, and the versions that MIBES is tested with."""
     distributions = {"mibes": metadata.distribution("mibes")}
     packages = {"mibes": set(PACKAGES)}
     for task in site.file.tasks:
@@ -36,7 +36,22 @@ def software(site: Site) -> dict[str, bytes]:
     wheels = dict(
         _wheel(distribution, sorted(packages[name])) for name, distribution in distributions.items()
     )
-    return wheels | {"constraints.txt": _pins(distributions.values()).encode()}
+    return wheels | {
+        "constraints.txt": files("mibes_cli.provisioning").joinpath("constraints.txt").read_bytes()
+    }
+
+
+def requirements(site: Site, kit_files: Iterable[str]) -> list[str]:
+    """What pip is to install. The receivers' libraries come only if the site has any."""
+    extra = "[receivers]" if site.file.receivers else ""
+    wheels = [name for name in kit_files if name.endswith(".whl")]
+    return [f"./{name}{extra if name.startswith('mibes-') else ''}" for name in wheels]
+
+
+def fingerprint(site: Site, kit_files: Mapping[str, bytes]) -> str:
+    """It changes whenever a machine would have to install anything."""
+    digests = [_digest(kit_files[name]) for name in sorted(kit_files)]
+    return hashlib.sha256(" ".join([*digests, *requirements(site, kit_files)]).encode()).hexdigest()[:12]
 
 
 def _listed_packages(distribution: metadata.Distribution) -> set[str]:
@@ -76,19 +91,6 @@ def _files_of(package: str) -> dict[str, bytes]:
             f"The package {package} has compiled code, which a kit cannot carry to another machine."
         )
     return {path.relative_to(root.parent).as_posix(): path.read_bytes() for path in paths}
-
-
-def _pins(distributions: Iterable[metadata.Distribution]) -> str:
-    requirements = [
-        Requirement(text) for distribution in distributions for text in distribution.requires or []
-    ]
-    pins = []
-    for name in sorted(
-        {requirement.name for requirement in requirements if not requirement.marker} - {"mibes"}
-    ):
-        with suppress(metadata.PackageNotFoundError):
-            pins.append(f"{name}=={metadata.version(name).partition('+')[0]}\n")
-    return "".join(pins)
 
 
 def _digest(data: bytes) -> str:

@@ -37,5 +37,6 @@ def _start(parent_pid: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends the workers
     logging.disable(logging.WARNING)  # the parent has read the same files, and said what is wrong with them
     threadpool_limits(1)  # numpy may have been imported before MIBES could ask for one thread
-    os.nice(NICENESS)
+    if hasattr(os, "nice"):  # Windows lacks it
+        os.nice(NICENESS)
     tether(parent_pid)

@@ -7,11 +7,13 @@ from gateway_bridge.alarms.journal import Journal
 from gateway_bridge.alarms.recall import recall
 from gateway_bridge.engine import Engine
 from gateway_bridge.intake.lines import Intake
+from gateway_bridge.intake.raw_adverts import AdvertIntake
 from gateway_bridge.intake.sightings import Batch
 from gateway_bridge.location.scoring import DoorScorer, RoomScorer
 from gateway_bridge.now import Now
 from gateway_bridge.people.register_file import RegisterFile
 from mibes.core.records import Reading, Window, summarise
+from mibes.receivers.adverts import Advert
 from mibes.wire.signatures import with_checksum
 from mibes_lab.replay.live_ward import device_row
 
@@ -33,6 +35,8 @@ class Desk:
     def restart(self):
         self.intake = Intake(self.site.file, self.site.radio_key())
         self.engine = Engine(self.site, recall(self.site), RegisterFile(self.site).read(), self.now)
+        self.engine.use_buttons(self.site.file.buttons)
+        self.adverts = AdvertIntake(self.site, self.intake, self.engine.buttons)
         self.room_scorer = RoomScorer(self.site)
         self.door_scorer = DoorScorer(self.site)
         self.journal = Journal(self.site)
@@ -55,7 +59,15 @@ class Desk:
 
     def wait(self, seconds, *, clock_jump_s=0):
         self.now = Now(self.now.monotonic_s + seconds, self.now.utc_s + seconds + clock_jump_s)
-        self.take(Batch())
+        self.take(Batch(windows=self.intake.close_due(self.now.monotonic_s)))
+
+    def hear(self, anchor, address, data, rssi=-60, age_ms=0):
+        """A raw advert, from a receiver that is not one of ours."""
+        self.take(
+            self.adverts.take(
+                f"ANCHOR_{anchor}", self.uptime_ms, [Advert(address, rssi, data, age_ms)], self.now
+            )
+        )
 
     def row(self, tag=1, seq=0, status=0, heard=NEAR_A, flags=0):
         """The next second's row from our gateway."""

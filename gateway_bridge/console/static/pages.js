@@ -24,7 +24,7 @@ const PAGES = {
   patients: { draw: drawPatients, everySeconds: 2 },
   survey: { draw: drawSurvey, everySeconds: 1 },
   learning: { draw: drawLearning, everySeconds: 2 },
-  setup: { draw: drawSetup, everySeconds: 10 },
+  setup: { draw: drawSetup, everySeconds: 2 },
 };
 
 const linkTo = (name) => $(`nav a[href="#${PAGES[name].under ?? name}"]`);

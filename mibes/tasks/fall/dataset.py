@@ -79,7 +79,7 @@ def _taught(rows: NDArray[np.void]) -> NDArray[np.bool_]:
     """Of a fall's impacts, only the one most like a fall, as the others may be of getting up again."""
     is_impact: NDArray[np.bool_] = rows["peak_g"] > 0
     if rows["fall"][0]:
-        return is_impact & (np.arange(len(rows)) == _abruptness(rows["window"]).argmax())
+        return is_impact & np.isin(np.arange(len(rows)), _abruptness(rows["window"]).argmax())
     if rows["length_s"][0] >= LONG_S:
         return is_impact
     return is_impact & np.isin(np.arange(len(rows)), np.argsort(-rows["peak_g"])[:MOST_TAUGHT])

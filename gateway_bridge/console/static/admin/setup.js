@@ -1,10 +1,11 @@
-// The Setup page: logins, floor plans, and a list of residents from a file.
+// The Setup page: logins, bought buttons, floor plans, and a list of residents from a file.
 import { ask } from "../shared/api.js";
 import { $ } from "../shared/dom.js";
+import { drawButtons } from "./buttons.js";
 import { drawLogins } from "./logins.js";
 import { drawPlans } from "./plans.js";
 
-export const drawSetup = () => Promise.all([drawLogins(), drawPlans()]);
+export const drawSetup = () => Promise.all([drawLogins(), drawButtons(), drawPlans()]);
 
 // The answer stays on the page, as it may name a line that has to be mended.
 $("#import input").onchange = async ({ target }) => {

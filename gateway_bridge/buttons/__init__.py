@@ -1,0 +1,1 @@
+"""Bought buttons: which there are, what their adverts mean, and pairing them."""
