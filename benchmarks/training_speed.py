@@ -22,8 +22,8 @@ from mibes.learning.scaling import moments, scale_of
 from mibes.tasks.radio.simulation.walks import write_paper_log
 from mibes.training.local_round import train_locally
 from mibes.training.network import Network
-from mibes_lab.study.design import PAPERS_FIVE, Design
-from mibes_lab.study.run import run_study
+from mibes_lab.studies.design import PAPERS_FIVE, Design
+from mibes_lab.studies.run import run_study
 from strategies.strategy import METHODS
 from strategies.weighting import Counts, node_weights
 

@@ -6,6 +6,7 @@ import numpy as np
 from flwr.app import MessageType
 from numpy.typing import NDArray
 
+from client_app.control import Control
 from client_app.drift import Drift
 from client_app.few_people import Witnesses, declared_examples, declared_severe, people_of, protects_people
 from client_app.request import Answer, Request
@@ -13,7 +14,7 @@ from mibes.core.errors import MibesError
 from mibes.learning import flower_keys as keys
 from mibes.learning.move_limits import longest_possible
 from mibes.learning.scaling import moments
-from mibes.learning.task import SCORING_BATCH, Calibrated, Solved, Standardised, Sums
+from mibes.learning.task import Calibrated, OwnColumns, Solved, Standardised, Sums
 
 if TYPE_CHECKING:
     from mibes.training.network import Network
@@ -26,6 +27,13 @@ def answer(question: str, request: Request) -> Answer:
     return Answer(sums, declared_examples(request), declared_severe(request), note, people_of(request))
 
 
+def schema(request: Request) -> Sums:
+    work = request.work
+    if not isinstance(work.task, OwnColumns):
+        raise MibesError(f"{work.plan.task} has columns of its own.")
+    return {keys.SCHEMA: work.task.schema_sum(work.distinct, work.plan)}
+
+
 def describe(request: Request) -> Sums:
     work = request.work
     task = work.task
@@ -33,7 +41,7 @@ def describe(request: Request) -> Sums:
     if isinstance(task, Standardised) and (columns := task.standardised_count(work.plan)):
         total = np.zeros((3, columns))
         witnesses = Witnesses(columns)
-        for block in work.distinct.blocks(SCORING_BATCH):
+        for block in work.distinct.blocks(task.scoring_batch):
             values = task.unscaled(block, work.plan)
             total += moments(values)
             witnesses.add(values, block.group)
@@ -78,6 +86,7 @@ def evaluate(request: Request) -> Sums:
 
 
 QUESTIONS = {
+    keys.SCHEMA: schema,
     keys.DESCRIBE: describe,
     keys.START: start,
     MessageType.TRAIN: train,
@@ -97,6 +106,13 @@ def _trained_move(request: Request, network: "Network") -> tuple[NDArray[np.floa
         drift = Drift(
             request.home.memory, plan.task, config[keys.RUN], config.get(keys.LAST_COUNTED, 0), len(sent)
         )
+    control = None
+    rate = plan.settings.round_rate(config[keys.ROUND])
+    if shared := request.content.array_records.get(keys.CONTROL):
+        last_counted = config.get(keys.LAST_COUNTED, 0)
+        control = Control(
+            request.home.memory, plan.task, config[keys.RUN], last_counted, shared[keys.WEIGHTS].numpy()
+        )
     loss = train_locally(
         network,
         request.work.training,
@@ -105,12 +121,15 @@ def _trained_move(request: Request, network: "Network") -> tuple[NDArray[np.floa
         proximal_mu=config[keys.PROXIMAL_MU],
         centre=sent - drift.total if drift else sent,
         rng=request.rng(config[keys.ROUND]),
+        correction=control.correction(rate) if control else None,
     )
     move = network.weights - sent
     if plan.settings.bounds:
         cut_to_length(move[: network.trainable_count], declared_examples(request), request)
     if drift and np.isfinite(move).all():
         drift.offer(move, config[keys.ROUND])
+    if control and np.isfinite(move).all():
+        control.offer(move, rate, config[keys.ROUND])
     return move, loss
 
 

@@ -9,6 +9,7 @@ from flwr.app import Context
 
 from client_app.memory import Memory, MemoryInProcess, MemoryOnDisk
 from mibes.core.errors import MibesError
+from mibes.learning import own_code
 from mibes.privacy.keyring import Keyring, load_keyring
 from mibes.site import load_site
 from mibes.site.schema import PrivacySection
@@ -23,6 +24,7 @@ class Home:
     hides_small_groups: bool = False
     needs_masks: bool = False
     keyring: Keyring | None = None
+    only_code: Path | None = None  # on a kit: the one folder from which the server may name a network
 
 
 def store_path(context: Context) -> Path:
@@ -38,12 +40,14 @@ def home_on_disk(context: Context) -> Home:
     if store.parent.name != "zones":
         return Home(MemoryOnDisk(store), hides_small_groups=True)
     site = load_site(root)
+    own_code.look_in(site.root / own_code.FOLDER)
     return Home(
         MemoryOnDisk(store),
         site.file.privacy,
         hides_small_groups=True,
         needs_masks=site.always_masks,
         keyring=load_keyring(site.secrets, store.stem, site.layout.nodes),
+        only_code=site.root / own_code.FOLDER if site.file.kit else None,
     )
 
 

@@ -29,24 +29,38 @@ from client_app.handover import Handover
 from client_app.home import Home, home_on_disk, homes_in_process, store_path
 from client_app.request import Answer, Note, Request
 from client_app.work import Holding, Work, holding
-from mibes.core.errors import Rejected
+from mibes.core.errors import MibesError, Rejected
 from mibes.learning import flower_keys as keys
+from mibes.learning import own_code
 from mibes.learning.lookup import get_task, plan_from_dict
 from mibes.learning.packing import check_ranges
 from mibes.learning.plan import Plan
 from mibes.learning.small_groups import TRAINING, small_parts
-from mibes.learning.task import Sums, Task
+from mibes.learning.task import OwnColumns, Sums, Task
 from mibes.privacy.masks import Crowd
 from mibes.zone_store.guest import as_guest
 
 log = logging.getLogger(__name__)
 
+TABLES = "tables"  # the site's folder for a task that reads the user's own files
+
 Source = Callable[[Context, Plan[Any]], Holding]
 
 
 def from_store(context: Context, plan: Plan[Any]) -> Holding:
-    with as_guest(store_path(context)) as store:
-        return holding(get_task(plan.task).load(store), plan)
+    task = get_task(plan.task)
+    path = store_path(context)
+    if isinstance(task, OwnColumns):
+        own = (
+            path.absolute().parents[2] / TABLES / f"{path.stem}{ending}"
+            for ending in (".csv", ".csv.gz", ".tsv")
+        )
+        try:
+            return holding(task.load_files([file for file in own if file.exists()][:1], plan.settings), plan)
+        except MibesError as error:
+            raise Rejected(keys.BAD_FILE, str(error).rstrip(".")) from None
+    with as_guest(path) as store:
+        return holding(task.load(store), plan)
 
 
 def keep_errors_here(message: Message, context: Context, call_next: ClientAppCallable) -> Message:
@@ -94,7 +108,7 @@ def make_app(source: Source, home_of: Callable[[Context], Home] | None = None) -
         return Message(_note(handover.unseal()), reply_to=message)
 
     app = ClientApp(mods=[keep_errors_here])
-    for query in (keys.DESCRIBE, keys.START, keys.CALIBRATE):
+    for query in (keys.SCHEMA, keys.DESCRIBE, keys.START, keys.CALIBRATE):
         app.query(query)(partial(reply, query))
     app.train()(partial(reply, MessageType.TRAIN))
     app.evaluate()(partial(reply, MessageType.EVALUATE))
@@ -107,6 +121,15 @@ def make_app(source: Source, home_of: Callable[[Context], Home] | None = None) -
 def _enforce(home: Home, plan: Plan[Any], *, is_masked: bool) -> None:
     if home.needs_masks and not is_masked:
         raise Rejected(keys.NEEDS_MASKS, "the server asked for sums without masks")
+    network = plan.settings.network
+    if own_code.is_own(network) and home.only_code and not own_code.is_in(home.only_code, network):
+        raise Rejected(keys.OWN_CODE, f"{network} is not in {home.only_code}")
+    own_groups = home.privacy.group_column
+    if (
+        own_groups
+        and plan.settings.model_dump().get("group_column", own_groups).casefold() != own_groups.casefold()
+    ):
+        raise Rejected(keys.OTHER_GROUPS, f"the server did not ask for group_column = {own_groups}")
     most_epsilon = home.privacy.epsilon_for(plan.task) if get_task(plan.task).is_about_people else None
     if most_epsilon and not 0 < (plan.settings.epsilon or 0) <= most_epsilon:
         raise Rejected(keys.NEEDS_NOISE, f"the server asked for less noise than epsilon = {most_epsilon:g}")

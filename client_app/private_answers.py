@@ -5,28 +5,32 @@ from collections.abc import Callable
 
 import numpy as np
 from flwr.app import MessageType
+from numpy.typing import NDArray
 
-from client_app.answers import cut_to_length
+from client_app.answers import cut_to_length, schema
 from client_app.ledger import Allowance, BudgetSpent
 from client_app.request import Answer, Request
 from client_app.work import Work
 from mibes.core.errors import Rejected
 from mibes.learning import flower_keys as keys
 from mibes.learning import private_scoring
-from mibes.learning.private_runs import FEWEST_AT_A_NODE
+from mibes.learning.private_runs import FEWEST_AT_A_NODE, needs_private_scale
+from mibes.learning.private_scale import histograms
 from mibes.learning.private_scoring import PrivateScoring
 from mibes.learning.small_groups import HELD_OUT, TRAINING
-from mibes.learning.task import Sums
+from mibes.learning.task import OwnColumns, Standardised, Sums
 from mibes.privacy.accounting import cost_of
 from mibes.privacy.noise import noised
 
 # Shares of a run's allowance
 COUNTS_SHARE = 0.03  # the rest of the training account goes to the rounds
+SCALE_SHARE = 0.25  # of what is left, where the scale of the inputs has to be found
 SCORES_SHARE = 1 / 3  # so that the closing question can be asked again
 
 
 def answer(question: str, request: Request) -> Answer:
-    if question not in QUESTIONS:
+    is_about_columns = question in (keys.SCHEMA, keys.DESCRIBE)
+    if question not in QUESTIONS or (is_about_columns and not isinstance(request.work.task, OwnColumns)):
         raise Rejected(keys.NOT_WITH_NOISE)
     work_out, zeros = QUESTIONS[question]
     allowance = _allowance(request)
@@ -61,12 +65,41 @@ def _counts(work: Work, allowance: Allowance) -> tuple[int, int]:
     return counts
 
 
+def _schema(request: Request, allowance: Allowance, groups: int) -> Sums:
+    """It costs nothing, as with `epsilon` it has only the columns' names and kinds, which are taken to be public."""
+    return schema(request)
+
+
+def _no_schema(request: Request) -> Sums:
+    return {name: np.zeros_like(values) for name, values in schema(request).items()}
+
+
+def _describe(request: Request, allowance: Allowance, groups: int) -> Sums:
+    exact = _histograms(request)
+    cost = allowance.spend(TRAINING, (1 - COUNTS_SHARE) * SCALE_SHARE)
+    return {keys.HISTOGRAMS: noised(exact, math.sqrt(len(exact)), cost)}
+
+
+def _no_description(request: Request) -> Sums:
+    return {keys.HISTOGRAMS: np.zeros_like(_histograms(request))}
+
+
+def _histograms(request: Request) -> NDArray[np.float64]:
+    """Of each group's first example."""
+    work = request.work
+    if not isinstance(work.task, Standardised) or not needs_private_scale(work.plan):
+        raise Rejected(keys.NOT_WITH_NOISE)
+    firsts = np.unique(work.distinct.group, return_index=True)[1]
+    return histograms(work.task.unscaled(work.distinct.select(firsts), work.plan))
+
+
 def _train(request: Request, allowance: Allowance, groups: int) -> Sums:
     from mibes.training.private_round import train_privately
 
     plan = request.work.plan
     network = request.network()
     sent = network.weights
+    rounds_share = (1 - COUNTS_SHARE) * (1 - SCALE_SHARE * needs_private_scale(plan))
     train_privately(
         network,
         request.work.distinct,
@@ -74,7 +107,7 @@ def _train(request: Request, allowance: Allowance, groups: int) -> Sums:
         server_round=request.config[keys.ROUND],
         proximal_mu=request.config[keys.PROXIMAL_MU],
         group_count=groups,
-        cost=allowance.spend(TRAINING, (1 - COUNTS_SHARE) / plan.settings.rounds),
+        cost=allowance.spend(TRAINING, rounds_share / plan.settings.rounds),
     )
     move = network.weights - sent
     if plan.settings.bounds:
@@ -103,6 +136,8 @@ def _no_scores(request: Request) -> Sums:
 
 # How to work out each answer, and what a node that rests sends instead
 QUESTIONS: dict[str, tuple[Callable[[Request, Allowance, int], Sums], Callable[[Request], Sums]]] = {
+    keys.SCHEMA: (_schema, _no_schema),
+    keys.DESCRIBE: (_describe, _no_description),
     MessageType.TRAIN: (_train, _no_move),
     MessageType.EVALUATE: (_evaluate, _no_scores),
 }

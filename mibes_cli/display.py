@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
@@ -83,24 +82,28 @@ def progress_bar() -> Iterator[Callable[[float, float], None]]:
         yield show
 
 
-def show_methods(methods: dict[str, dict[str, float]], scoring: Scoring[Any]) -> None:
-    if metrics := list(methods["federated"]):
-        table = Table(
-            "Method",
-            *(Column(heading(metric), overflow="fold") for metric in metrics),
-            box=None,
-            padding=(0, 1, 0, 0),
-        )
-        for name, scores in methods.items():
-            table.add_row(name, *(scoring.show(scores.get(metric), metric) for metric in metrics))
-        say(table)
+def show_methods(result: Findings) -> None:
+    if not (metrics := list(result.methods["federated"])):
+        return
+    show = result.task.scoring.show
+    columns = (Column(heading(metric), overflow="fold") for metric in metrics)
+    table = Table("Method", *columns, box=None, padding=(0, 1, 0, 0))
+    for name, scores in result.methods.items():
+        spreads = result.spreads.get(name, {})
+        cells = [
+            show(scores.get(metric), metric)
+            + (f" ±{show(spreads[metric], metric)}" if metric in spreads else "")
+            for metric in metrics
+        ]
+        table.add_row(result.title_of(name), *cells)
+    say(table)
 
 
-def show_result(result: Findings, out: Path) -> None:
-    show_methods(result.methods, result.task.scoring)
+def show_result(result: Findings) -> None:
+    show_methods(result)
     for line in result.findings + result.notes:
         say(line)
-    say(f"Report: {(out / 'report.html').resolve()}")
+    say(f"Report: {(result.folder / 'report.html').resolve()}")
 
 
 def show_tuning(defaults: "Tried", best: "Tried", scoring: Scoring[Any]) -> None:

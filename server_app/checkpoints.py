@@ -24,6 +24,7 @@ from strategies.server_step import ServerState
 
 CHECKPOINTS = "checkpoints"
 CHECKPOINT_VERSION = 2
+KEPT = "kept/"
 
 
 @contextmanager
@@ -58,9 +59,9 @@ def write_checkpoint(path: Path, state: State) -> None:
         "run": state.run.model_dump_json(),
         "shares": json.dumps(memory.shares),
     }
-    write_atomically(
-        path, save({"weights": state.weights, "velocity": memory.velocity, "drift": memory.drift}, metadata)
-    )
+    arrays = {KEPT + name: array for name, array in memory.kept.items()}
+    arrays.update(weights=state.weights, velocity=memory.velocity, drift=memory.drift)
+    write_atomically(path, save(arrays, metadata))
 
 
 def read_checkpoint(path: Path) -> State:
@@ -73,7 +74,8 @@ def read_checkpoint(path: Path) -> State:
     if version == 1:
         memory = _memory_of_format_1(arrays)
     else:
-        memory = ServerState(arrays["velocity"], arrays["drift"], json.loads(metadata["shares"]))
+        kept = {name.removeprefix(KEPT): array for name, array in arrays.items() if name.startswith(KEPT)}
+        memory = ServerState(arrays["velocity"], arrays["drift"], json.loads(metadata["shares"]), kept)
     run = runs.Run.model_validate_json(metadata["run"])
     return State(run, plan_from_dict(run.plan), arrays["weights"], memory)
 

@@ -12,6 +12,7 @@ from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
 from mibes.core.errors import MibesError
+from mibes.learning import own_code
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
 from mibes.learning.released_model import Model
@@ -43,6 +44,7 @@ def main(grid: Grid, context: Context) -> None:
         raise MibesError("""Name the site by its absolute path: flwr run . -c 'site="/srv/ward"'.""")
     site = load_site(Path(config["site"]))
     site.remember_building()
+    own_code.look_in(site.root / own_code.FOLDER)
     plan = site_plan(site, config)
     out = Path(config["out"] or site.new_run(plan.task))
     unfinished = site.state / "runs" / f"{plan.task}.unfinished"
@@ -104,7 +106,12 @@ def starting_point(plan: Plan[Any], in_use: Model | None) -> tuple[Plan[Any], Ve
     """For a task that goes on from the model in use: that model's weights, and a plan that moves them gently."""
     task = get_task(plan.task)
     # The model in use may have learned from the same people without noise.
-    if in_use is None or not task.warm_start or plan.settings.epsilon:
+    if (
+        in_use is None
+        or not task.warm_start
+        or plan.settings.epsilon
+        or own_code.is_own(plan.settings.network)
+    ):
         return plan, None
     gentle_rate = WARM_RATE_SHARE * plan.settings.learning_rate
     gentle = plan.with_settings(

@@ -9,14 +9,16 @@ from flwr.app import MessageType
 
 from mibes.core.errors import MibesError
 from mibes.learning import flower_keys as keys
+from mibes.learning import private_scale
 from mibes.learning.lookup import get_task
 from mibes.learning.plan import Plan
+from mibes.learning.private_runs import needs_private_scale
 from mibes.learning.private_scoring import nodes_scoring
 from mibes.learning.released_model import Model
 from mibes.learning.run_record import Attendance, Run
 from mibes.learning.scaling import scale_of
 from mibes.learning.small_groups import FEWEST_PEOPLE
-from mibes.learning.task import Calibrated, Shapes, Solved, Standardised
+from mibes.learning.task import Calibrated, OwnColumns, Shapes, Solved, Standardised
 from mibes.training.network import Network
 from strategies.question import Question, Totals
 from strategies.server_step import Vector
@@ -31,11 +33,19 @@ def no_quorum(attendance: Attendance) -> MibesError:
 
 
 def described(ask: Ask, plan: Plan[Any]) -> Plan[Any]:
-    """The plan with its scale and its class repeats."""
+    """The plan with its columns, its scale and its class repeats."""
     task = get_task(plan.task)
     settings = plan.settings
+    if isinstance(task, OwnColumns):
+        totals = _with_quorum(ask(Question(_query(keys.SCHEMA), plan, {keys.SCHEMA: task.schema_shape()})))
+        plan = replace(plan, facts=task.facts_of_schema(totals.sums[keys.SCHEMA], plan))
     columns = task.standardised_count(plan) if isinstance(task, Standardised) else 0
     usual_scale = task.usual_scale(plan) if isinstance(task, Standardised) else None
+    if settings.epsilon and needs_private_scale(plan):
+        totals = _with_quorum(
+            ask(Question(_query(keys.DESCRIBE), plan, {keys.HISTOGRAMS: (columns, private_scale.BINS)}))
+        )
+        return replace(plan, scale=private_scale.scale_of_histograms(totals.sums[keys.HISTOGRAMS]))
     if settings.epsilon:
         return replace(plan, scale=usual_scale)
     if not columns and not settings.balance:
@@ -87,7 +97,8 @@ def score(ask: Ask, plan: Plan[Any], weights: Vector, rivals: Mapping[str, Model
     plans = {keys.MODEL: plan, keys.RULE: plan} | {name: model.plan for name, model in rivals.items()}
     shapes: Shapes = {keys.TALLY + name: (scoring.size(its_plan),) for name, its_plan in plans.items()}
     contents = {name: model.contents for name, model in rivals.items()}
-    totals = ask(Question(MessageType.EVALUATE, plan, shapes, weights, {keys.RUN: run.id}, rivals=contents))
+    config = {keys.RUN: run.id}
+    totals = ask(Question(MessageType.EVALUATE, plan, shapes, weights, config=config, rivals=contents))
 
     metrics = {
         name: scoring.metrics(totals.sums[keys.TALLY + name], its_plan) for name, its_plan in plans.items()

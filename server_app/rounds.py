@@ -70,7 +70,8 @@ def federate(
             setattr(run, name, getattr(resume.run, name))
         state = replace(resume, run=run)
     elif roster.online():
-        plan = questions.described(ask, plan)
+        if start is None or not (plan.scale or plan.facts):  # weights mean something only at their own scale
+            plan = questions.described(ask, plan)
         plan, weights = questions.solved(ask, plan, run) if start is None else (plan, start)
         state = State(run, plan, weights, ServerState())
     else:

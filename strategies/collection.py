@@ -58,6 +58,8 @@ class Collection(ABC):
         shared = RecordDict()
         if question.weights is not None:
             shared[keys.MODEL] = ArrayRecord({keys.WEIGHTS: Array(question.weights)})
+        if question.control is not None:
+            shared[keys.CONTROL] = ArrayRecord({keys.WEIGHTS: Array(question.control)})
         if question.rivals:
             shared[keys.RIVALS] = ConfigRecord({**question.rivals})
         config = {**question.config, **self.more_config, keys.PLAN: json.dumps(question.plan.as_dict())}

@@ -19,6 +19,7 @@ class Question:
     plan: Plan[Any]
     shapes: Shapes  # of the sums that each answer holds
     weights: NDArray[np.float32] | None = None  # the model's
+    control: NDArray[np.float32] | None = None  # SCAFFOLD's shared variate
     config: Mapping[str, Any] = field(default_factory=dict)
     config_by_node: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     rivals: Mapping[str, bytes] = field(default_factory=dict)

@@ -22,6 +22,9 @@ from strategies.weighting import Counts
 MAX_EXAMPLES = 10**9
 MAX_MOVE = 1e6  # far above any trained weight, and far below where a sum could overflow
 REFUSALS = {
+    keys.OWN_CODE: "runs only a network that is in its own `code` folder",
+    keys.OTHER_GROUPS: "answers only with the group_column of its own site file",
+    keys.BAD_FILE: "cannot use its table as these settings describe it; see its own log",
     keys.NOT_A_NUMBER: "withheld its answer, which had NaN or infinite values",
     OUT_OF_RANGE: "withheld its answer, which had values too large to be added up",
     keys.NEEDS_MASKS: "answers only under masks; see [privacy] in its site file",

@@ -1,7 +1,8 @@
 """From the nodes' mean move to the next model. Pure functions; docs/methods.md has the reasons."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ class ServerState:
     velocity: Floats = field(default_factory=lambda: np.zeros(1))
     drift: Floats = field(default_factory=lambda: np.zeros(1))  # the weighted sum of all moves so far
     shares: Mapping[str, float] = field(default_factory=dict)  # each node's weight in that sum
+    kept: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # by the strategy itself
 
 
 def step(
@@ -44,4 +46,14 @@ def step(
         drift = (1 - newcomers_share) * drift + move
         move = move + drift
     velocity = momentum * memory.velocity + move
-    return (model + velocity).astype(np.float32), ServerState(velocity, drift, shares)
+    return (model + velocity).astype(np.float32), replace(
+        memory, velocity=velocity, drift=drift, shares=shares
+    )
+
+
+def next_control(control: Floats, mean_move: Floats, rate: float, present_share: float) -> Floats:
+    """SCAFFOLD's shared variate, as a move for each unit of learning rate.
+
+    Each node that trained has changed its own variate by its move less this one, and this one is their mean.
+    """
+    return control + present_share * (mean_move / rate - control)

@@ -1,44 +1,33 @@
-"""`fedavg`, `fedprox`, `hier-fl` and `sa-hfl` as Flower strategies."""
+"""The one Flower strategy, which carries out whichever rule of `rules.py` the plan names."""
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from flwr.app import Array, ArrayRecord, ConfigRecord, Message, MessageType, MetricRecord
 from flwr.serverapp import Grid
 from flwr.serverapp.strategy import Strategy
 
-from mibes.core.errors import Rejected
+from mibes.core.errors import MibesError, Rejected
 from mibes.learning import flower_keys as keys
 from mibes.learning.lookup import get_task
 from mibes.learning.move_limits import USUAL_TIMES, longest_possible
 from mibes.learning.plan import Plan
 from mibes.learning.run_record import NodeRound, Round, Run
-from mibes.learning.settings import StrategyName
 from mibes.learning.task import Shapes, Sums
 from strategies.collection import Collection
 from strategies.outlier_limits import bounded_counts, bounded_weights
 from strategies.question import Question, Totals
-from strategies.server_step import ServerState, Vector, step
-from strategies.weighting import Counts, Weighting, node_weights
+from strategies.rules import Floats, shares_of, strategy_of
+from strategies.server_step import ServerState, Vector, next_control, step
+from strategies.weighting import Counts
 
 log = logging.getLogger(__name__)
 
 ROUNDING = 1.001  # of a move's length
-
-
-class Method(NamedTuple):
-    proximal: bool
-    weighting: Weighting
-
-
-METHODS: dict[StrategyName, Method] = {
-    "fedavg": Method(False, Weighting.SIZE),
-    "fedprox": Method(True, Weighting.SIZE),
-    "hier-fl": Method(True, Weighting.SIZE_THEN_EQUAL),
-    "sa-hfl": Method(True, Weighting.SEVERITY),
-}
+CONTROL = "control"
 
 
 class ZonedStrategy(Strategy):
@@ -57,11 +46,8 @@ class ZonedStrategy(Strategy):
         self._run = run
         self._collect = collect
         self._trainable_count = trainable_count
-        method = METHODS[plan.settings.strategy]
-        self._proximal_mu = plan.settings.proximal_mu if method.proximal else 0.0
-        self._weighting = method.weighting
-        if method.weighting is Weighting.SEVERITY and plan.settings.equal_zones:
-            self._weighting = Weighting.SEVERITY_THEN_EQUAL
+        self._rule = strategy_of(plan.settings)
+        self._proximal_mu = plan.settings.proximal_mu if self._rule.proximal else 0.0
         self._model: Vector
         self._collection: Collection
         self.memory = ServerState()
@@ -87,6 +73,7 @@ class ZonedStrategy(Strategy):
             self._plan,
             shapes=self._shapes(),
             weights=self._model,
+            control=self._control().astype(np.float32) if self._settings.strategy == "scaffold" else None,
             config=shared,
             config_by_node={node: {keys.LAST_COUNTED: number} for node, number in last_counted.items()},
             weigh=self._weights,
@@ -104,7 +91,7 @@ class ZonedStrategy(Strategy):
         if not totals.has_quorum:
             return None, None
         mean_move = totals.sums[keys.MOVE]
-        model, self.memory = step(
+        plain, self.memory = step(
             self._model,
             mean_move,
             totals.node_weights,
@@ -113,6 +100,7 @@ class ZonedStrategy(Strategy):
             # The correction overshoots on purpose, to steer the next round. After the last there is none.
             drift_correction=self._settings.drift_correction and server_round < self._settings.rounds,
         )
+        model = self._stepped(plain, mean_move, totals, server_round)
         # Momentum could take a running variance below zero, so buffers are only averaged.
         buffers = slice(self._trainable_count, None)
         model[buffers] = self._model[buffers] + mean_move[buffers]
@@ -127,6 +115,29 @@ class ZonedStrategy(Strategy):
     def aggregate_evaluate(self, server_round: int, replies: Iterable[Message]) -> MetricRecord | None:
         return None
 
+    def _control(self) -> Floats:
+        return np.asarray(self.memory.kept.get(CONTROL, np.zeros(self._model.shape)))
+
+    def _stepped(self, plain: Vector, mean_move: Floats, totals: Totals, server_round: int) -> Vector:
+        """`plain` is where the mean move alone would lead, with any momentum."""
+        kept = dict(self.memory.kept)
+        if self._settings.strategy == "scaffold":
+            sizes = {
+                node: counts.examples for done in self._run.rounds for node, counts in done.nodes.items()
+            }
+            present_share = sum(sizes[node] for node in totals.node_weights) / sum(sizes.values())
+            kept[CONTROL] = next_control(
+                self._control(), mean_move, self._settings.round_rate(server_round), present_share
+            )
+        before = self._model.astype(np.float64)
+        model = np.array(self._rule.step(before, plain - before, kept, server_round), np.float32)
+        if model.shape != before.shape or not np.isfinite(model).all():
+            raise MibesError(
+                f"The strategy's step must give {len(before):,} finite weights, as it was given."
+            )
+        self.memory = replace(self.memory, kept={name: np.asarray(array) for name, array in kept.items()})
+        return model
+
     def _shapes(self) -> Shapes:
         """Under differential privacy, the budget is not spent on following a run's progress."""
         shapes: Shapes = {keys.MOVE: self._model.shape, keys.MOVE_LENGTH: (1,)}
@@ -138,11 +149,9 @@ class ZonedStrategy(Strategy):
         """With `is_claim`, as they would be without bounds."""
         listed = list(counts.values())
         if self._settings.bounds and not is_claim:
-            weights = bounded_weights(
-                node_weights(bounded_counts(listed), self._weighting, beta=self._settings.beta)
-            )
+            weights = bounded_weights(shares_of(self._rule, bounded_counts(listed)))
         else:
-            weights = node_weights(listed, self._weighting, beta=self._settings.beta)
+            weights = shares_of(self._rule, listed)
         return dict(zip(counts, weights.tolist(), strict=True))
 
     def _longest_usual_move(self) -> float | None:

@@ -27,17 +27,25 @@ class Weighting(Enum):
 
 
 def severity_weights(
-    examples: Weights, severe: Weights, *, beta: float, total: float | None = None
+    examples: Weights, severe: Weights, *, beta: float, total: float | None = None, normalised: bool = False
 ) -> Weights:
-    """beta * (share of examples that are severe) + (1 − beta) * (share of all examples), normalised."""
+    """beta * (share of examples that are severe) + (1 − beta) * (share of all examples), scaled to add up to 1.
+
+    With `normalised`, the severe shares are first scaled to add up to 1 themselves, so that beta is their true part.
+    """
     size = examples / (total or examples.sum())
-    raw = beta * severe / examples + (1 - beta) * size
+    severity = severe / examples
+    if normalised and severity.any():
+        severity = severity / severity.sum()
+    raw = beta * severity + (1 - beta) * size
     if not raw.any():
         raw = size
     return raw / float(raw.sum())
 
 
-def node_weights(counts: Sequence[Counts], weighting: Weighting, *, beta: float) -> Weights:
+def node_weights(
+    counts: Sequence[Counts], weighting: Weighting, *, beta: float, normalised: bool = False
+) -> Weights:
     """One weight for each update, summing to 1."""
     if not counts or any(not 0 <= node.severe <= node.examples or not node.examples for node in counts):
         raise ValueError(f"need positive example counts, with no more severe than that; got {counts}")
@@ -56,12 +64,14 @@ def node_weights(counts: Sequence[Counts], weighting: Weighting, *, beta: float)
     if weighting is Weighting.SEVERITY:
         # A zone's only node always gets 1 within it, so with equal zones severity would change nothing.
         pooled = np.array([(examples[zone].sum(), severe[zone].sum()) for zone in members.values()])
-        between = severity_weights(pooled[:, 0], pooled[:, 1], beta=beta)
+        between = severity_weights(pooled[:, 0], pooled[:, 1], beta=beta, normalised=normalised)
 
     weights = np.empty(len(counts))
     over = total if weighting is Weighting.SEVERITY_THEN_EQUAL else None
     for zone, zone_weight in zip(members.values(), between, strict=True):
-        weights[zone] = zone_weight * severity_weights(examples[zone], severe[zone], beta=beta, total=over)
+        weights[zone] = zone_weight * severity_weights(
+            examples[zone], severe[zone], beta=beta, total=over, normalised=normalised
+        )
     return weights
 
 

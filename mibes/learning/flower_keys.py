@@ -1,6 +1,7 @@
 """The names under which server and nodes find things in a Flower message. docs/federation.md has the messages."""
 
 # Queries
+SCHEMA = "schema"  # also the name of its sum
 DESCRIBE = "describe"
 START = "start"
 CALIBRATE = "calibrate"
@@ -11,6 +12,7 @@ UNSEAL = "unseal"  # and the third
 # Records
 CONFIG = "config"
 MODEL = "model"
+CONTROL = "control"  # laid out as MODEL is
 RIVALS = "rivals"  # released models that are scored beside the new one, by name
 COUNTS = "counts"
 SUMS = "sums"
@@ -38,6 +40,7 @@ SEVERE = "num-severe"
 # In SUMS
 CLASSES = "classes"
 MOMENTS = "moments"
+HISTOGRAMS = "histograms"  # instead of the moments, under differential privacy
 MOVE = "move"  # the trained weights, less those that were sent
 MOVE_LENGTH = "move-length"
 LOSS = "loss"
@@ -70,3 +73,6 @@ NEEDS_MASKS = "needs-masks"
 NEEDS_NOISE = "needs-noise"
 NO_MASK_KEYS = "no-mask-keys"
 NOT_WITH_NOISE = "not-with-noise"
+OWN_CODE = "own-code"
+OTHER_GROUPS = "other-groups"
+BAD_FILE = "bad-file"

@@ -1,7 +1,8 @@
 """From a task's name to its parts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -12,7 +13,7 @@ from mibes.core.registry import load_part, task_entry
 from mibes.learning.plan import Plan
 from mibes.learning.scaling import Scale
 from mibes.learning.settings import Settings
-from mibes.learning.task import Task
+from mibes.learning.task import Dataset, Lossy, OwnColumns, Task
 
 
 @cache
@@ -42,3 +43,12 @@ def plan_from_dict(raw: Mapping[str, Any]) -> Plan[Any]:
         thresholds=raw.get("thresholds"),
         facts=raw.get("facts", {}),
     )
+
+
+def read_dataset(
+    name: str, paths: Sequence[Path], settings: Settings, packet_loss: float = 0.0
+) -> Dataset[Any]:
+    task = get_task(name)
+    if isinstance(task, OwnColumns):
+        return task.read_as(paths, settings)
+    return task.read_with_loss(paths, packet_loss) if isinstance(task, Lossy) else task.read(paths)

@@ -1,13 +1,22 @@
 """How a model is trained. Each task extends this with its own fields and defaults."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
+from mibes.learning.own_code import is_own
 from mibes.privacy.accounting import USUAL_DELTA, Epsilon
 
-StrategyName = Literal["fedavg", "fedprox", "hier-fl", "sa-hfl"]
+StrategyName = Literal["fedavg", "fedprox", "hier-fl", "sa-hfl", "fedadam", "scaffold"]
 
 
 class Settings(BaseModel):
@@ -19,6 +28,8 @@ class Settings(BaseModel):
     seed: int = Field(42, ge=0, lt=2**32)
     beta: float = Field(0.7, ge=0, le=1)
     equal_zones: bool = False  # sa-hfl as the paper prints it
+    normalised_severity: bool = False  # the shares of severe examples are scaled to add up to 1
+    server_rate: float = Field(0.03, gt=0)  # for fedadam
     momentum: float = Field(0.0, ge=0, lt=1)
     drift_correction: bool = False
     balance: bool = False  # repeat the examples of rare classes
@@ -63,6 +74,11 @@ class Settings(BaseModel):
         "focal_gamma": 0.0,
     }
 
+    @field_validator("strategy", "network", mode="wrap")
+    @classmethod
+    def _may_be_own_code(cls, name: object, built_in: ValidatorFunctionWrapHandler) -> object:
+        return name if is_own(name) else built_in(name)
+
     @model_validator(mode="before")
     @classmethod
     def _choose_private_recipe(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -70,6 +86,8 @@ class Settings(BaseModel):
 
     @model_validator(mode="after")
     def _noise_covers_everything(self) -> Self:
+        if self.epsilon and self.strategy == "scaffold":
+            raise ValueError("scaffold does not go with epsilon")
         if self.epsilon and (self.balance or self.drift_correction or not self.steps):
             raise ValueError(
                 "epsilon needs a number of steps, and goes with neither balance nor drift_correction"
@@ -82,6 +100,13 @@ class Settings(BaseModel):
         for name, off in (("momentum", 0.0), ("drift_correction", False), ("balance", False)):
             if self.strategy != "sa-hfl" and name not in self.model_fields_set:
                 object.__setattr__(self, name, off)
-        if self.drift_correction and (self.strategy == "fedavg" or not self.proximal_mu):
+        if self.drift_correction and (
+            self.strategy in ("fedavg", "fedadam", "scaffold") or not self.proximal_mu
+        ):
             raise ValueError("drift_correction needs a proximal term; set drift_correction=false")
         return self
+
+    def round_rate(self, server_round: int) -> float:
+        """The nodes' learning rate, which falls along a cosine."""
+        left = (1 + math.cos(math.pi * (server_round - 1) / self.rounds)) / 2
+        return self.learning_rate * (self.final_rate_share + (1 - self.final_rate_share) * left)

@@ -39,9 +39,8 @@ class StudyHints:
     # What the paper's methods are run with, in a full study and in a quick one
     paper: Mapping[str, Any] = field(default_factory=dict)
     quick_paper: Mapping[str, Any] = field(default_factory=dict)
-    variants: Mapping[str, Mapping[str, Any]] = field(
-        default_factory=dict
-    )  # other inputs or networks, by title
+    # Other inputs or networks, by title
+    variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     # Settings with which a model learns its few examples by heart, to show that the privacy audit can find that
     overfitting: Mapping[str, Any] = field(default_factory=lambda: OVERFITTING)
     space: Mapping[str, Range] = field(default_factory=lambda: USUAL_SPACE)  # what `mibes tune` searches

@@ -7,9 +7,9 @@ here imports torch: a task's networks are named in its `TaskEntry`.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,9 @@ from mibes.learning.scoring import BinaryScoring, Logits, Scoring, Tally
 from mibes.learning.settings import Settings
 from mibes.learning.study_hints import Candidates, StudyHints
 from mibes.zone_store.store import ZoneStore
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 R = TypeVar("R")  # the task's own form of records
 Inputs = NDArray[np.float32]
@@ -45,6 +48,10 @@ class Dataset(Generic[R]):
     simulated: bool
     presplit: bool = False  # its examples' parts say which groups are for testing, so none needs to be named
     notes: tuple[str, ...] = ()  # for reports
+    facts: Mapping[str, Any] = field(default_factory=dict)  # that a plan starts with, such as the classes
+
+    def plan(self, task: str, settings: S, hold_out: tuple[str, ...] | None) -> Plan[S]:
+        return Plan(task, self.layout, settings, hold_out=hold_out, facts=self.facts)
 
 
 class Task(ABC, Generic[S, R]):
@@ -129,6 +136,10 @@ class Task(ABC, Generic[S, R]):
             [none, *(scorer(self.inputs(block, plan)) for block in examples.blocks(self.scoring_batch))]
         )
 
+    def notes(self, plan: Plan[S]) -> list[str]:
+        """What a report should say of a plan that has been trained."""
+        return []
+
     def misfit(self, trained: Layout, present: Layout) -> str | None:
         """Why a model cannot be used in the present building, or None if it can. See `Layout.adapted`."""
         return None
@@ -188,6 +199,32 @@ class Calibrated(ABC, Generic[S]):
 
     @abstractmethod
     def thresholds(self, tally: Tally, plan: Plan[S]) -> Thresholds: ...
+
+
+class OwnColumns(ABC, Generic[S, R]):
+    """Its files have the user's own columns, which the settings describe. The nodes first agree on them."""
+
+    @abstractmethod
+    def read_as(self, paths: Sequence[Path], settings: S) -> Dataset[R]: ...
+
+    @abstractmethod
+    def load_files(self, paths: Sequence[Path], settings: S) -> R:
+        """A live node's own files, of which there may be none."""
+
+    @abstractmethod
+    def save_frame(self, frame: "DataFrame", folder: Path) -> Path:
+        """As a file that it can read."""
+
+    @abstractmethod
+    def schema_shape(self) -> tuple[int, ...]: ...
+
+    @abstractmethod
+    def schema_sum(self, examples: Examples, plan: Plan[S]) -> NDArray[np.float64]:
+        """What this node's columns are, in a form that adds up."""
+
+    @abstractmethod
+    def facts_of_schema(self, total: NDArray[np.float64], plan: Plan[S]) -> Mapping[str, Any]:
+        """They become `plan.facts`."""
 
 
 class Lossy(ABC, Generic[R]):

@@ -217,6 +217,9 @@ class PrivacySection(Section):
     epsilon: Epsilon | None = None  # for each run
     budget: Epsilon | None = None  # for all runs of a task together. The default is one run's
     tasks: list[TaskName] | None = None  # that `epsilon` is for. The default is all that are about people
+    group_column: str | None = (
+        None  # for `table`: a node answers only if a run protects the people in this column
+    )
 
     def epsilon_for(self, task: str) -> float | None:
         return self.epsilon if self.tasks is None or task in self.tasks else None

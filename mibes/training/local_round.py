@@ -32,11 +32,6 @@ def cosine(progress: float) -> float:
     return (1 + math.cos(math.pi * progress)) / 2
 
 
-def round_rate(settings: Settings, server_round: int) -> float:
-    share = settings.final_rate_share
-    return settings.learning_rate * (share + (1 - share) * cosine((server_round - 1) / settings.rounds))
-
-
 def batches(examples: Examples, plan: Plan[Any], rng: np.random.Generator) -> Iterator[Batch]:
     settings = plan.settings
     task = get_task(plan.task)
@@ -67,8 +62,12 @@ def train_locally(
     proximal_mu: float,
     centre: NDArray[np.float32],
     rng: np.random.Generator,
+    correction: NDArray[np.float32] | None = None,
 ) -> float:
-    """Train `network` in place, and return the mean loss. The proximal term pulls towards `centre`."""
+    """Train `network` in place, and return the mean loss.
+
+    The proximal term pulls towards `centre`. A `correction` is added to the weights, an equal part at each step.
+    """
     settings: Settings = plan.settings
     torch.manual_seed(int(rng.integers(2**63)))
     network.module.train()
@@ -76,7 +75,9 @@ def train_locally(
     gradient = network.gradient
     home = torch.tensor(centre[: network.trainable_count])
     optimiser = FlatAdamW(flat, settings.weight_decay)
-    rate = round_rate(settings, server_round)
+    rate = settings.round_rate(server_round)
+    steps = settings.steps or settings.epochs * math.ceil(len(examples) / settings.batch)
+    nudge = None if correction is None else torch.tensor(correction[: network.trainable_count] / steps)
     deadline_s = time.monotonic() + max(DEADLINE_SHARE * settings.round_timeout_s, 1)
     losses = []
     with _flushing_denormals():
@@ -89,6 +90,8 @@ def train_locally(
             if norm > settings.clip_norm:
                 gradient.mul_(settings.clip_norm / norm)
             optimiser.step(gradient, rate * cosine(batch.progress))
+            if nudge is not None:
+                flat.add_(nudge)
             losses.append(loss.item())
             if time.monotonic() > deadline_s:
                 break  # a slow node sends what it has, and is not still busy in the next round

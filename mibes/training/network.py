@@ -5,6 +5,7 @@ parameters come first, and then the module's buffers, such as BatchNorm's runnin
 neither, as every machine builds the same ones from the plan's seed.
 """
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pkgutil import resolve_name
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 
 from mibes.core.errors import MibesError
 from mibes.core.registry import task_entry
+from mibes.learning import own_code
 from mibes.learning.lookup import get_task
 from mibes.learning.plan import Plan
 
@@ -93,12 +95,43 @@ class Network:
 
 def _build(plan: Plan[Any]) -> torch.nn.Module:
     task = get_task(plan.task)
-    networks = resolve_name(task_entry(plan.task).networks)
     name = plan.settings.network
+    sizes = task.input_count(plan), task.output_count(plan)
+    if own_code.is_own(name):
+        found = own_code.resolve(name)
+        torch.manual_seed(plan.settings.seed)
+        return _checked(
+            name,
+            copy.deepcopy(found) if isinstance(found, torch.nn.Module) else _called(name, found, sizes),
+            sizes,
+        )
+    networks = resolve_name(task_entry(plan.task).networks)
     if name not in networks:
         raise MibesError(f"{plan.task} has no network {name!r}. Use one of: {', '.join(networks)}.")
     torch.manual_seed(plan.settings.seed)
-    module: torch.nn.Module = networks[name](
-        task.input_count(plan), task.output_count(plan), **task.network_sizes(plan)
-    )
+    module: torch.nn.Module = networks[name](*sizes, **task.network_sizes(plan))
+    return module
+
+
+def _called(name: str, builder: Any, sizes: tuple[int, int]) -> object:
+    try:
+        return builder(*sizes)
+    except TypeError as error:
+        raise MibesError(
+            f"The network {name} must take the counts of inputs and of outputs: {error}."
+        ) from error
+
+
+def _checked(name: str, module: object, sizes: tuple[int, int]) -> torch.nn.Module:
+    inputs, outputs = sizes
+    wanted = f"The network {name} must be a torch module that turns {inputs} inputs into {outputs} logits"
+    if not isinstance(module, torch.nn.Module):
+        raise MibesError(f"{wanted}, and is a {type(module).__name__}.")
+    try:
+        with torch.no_grad():
+            shape = tuple(module.eval()(torch.zeros(2, inputs)).shape)
+    except RuntimeError as error:
+        raise MibesError(f"{wanted}: {error}") from error
+    if shape != (2, outputs):
+        raise MibesError(f"{wanted} a row, and gave the shape {shape} for 2 rows.")
     return module

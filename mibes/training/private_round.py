@@ -15,7 +15,6 @@ from mibes.learning.plan import Plan
 from mibes.learning.splits import stable_hash
 from mibes.learning.task import SCORING_BATCH
 from mibes.privacy.noise import bounded_sum, noised
-from mibes.training.local_round import round_rate
 from mibes.training.losses import focal_loss
 from mibes.training.network import Network
 
@@ -95,4 +94,4 @@ def train_privately(
     for _ in range(settings.steps):
         total = noised(bounded_gradient(network, groups, plan), settings.group_clip, cost / settings.steps)
         gradient = total / group_count + settings.weight_decay * weights + proximal_mu * (weights - sent)
-        weights -= round_rate(settings, server_round) * gradient
+        weights -= settings.round_rate(server_round) * gradient

@@ -20,10 +20,17 @@ from mibes_cli.commands.options import (
     TaskArgument,
     WorkersOption,
     changed_settings,
+    one_seed,
     saved_settings,
 )
 
 app = Typer()
+
+
+def _look_here_for_own_code() -> None:
+    from mibes.learning.own_code import look_in
+
+    look_in(Path.cwd())
 
 
 @app.command()
@@ -42,7 +49,9 @@ def demo(
     if recording and home:
         raise MibesError("Give either --recording or --home.")
     stay = not leave and sys.stdin.isatty() and sys.stdout.isatty()
-    run_demo(recording, out, changed_settings(settings, rounds=rounds, seed=seed), home=home, stay=stay)
+    run_demo(
+        recording, out, changed_settings(settings, rounds=rounds, seed=one_seed(seed)), home=home, stay=stay
+    )
 
 
 @app.command()
@@ -52,7 +61,12 @@ def train(
     site: Annotated[Path | None, Option(metavar="SITE", help="Train on this site's live federation.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="For the model and its report.")] = None,
     hold_out: HoldOutOption = None,
-    strategy: Annotated[str | None, Option(help="fedavg, fedprox, hier-fl or sa-hfl, the default.")] = None,
+    strategy: Annotated[
+        str | None,
+        Option(
+            help="sa-hfl, which is the default, fedavg, fedprox, hier-fl, fedadam, scaffold or MODULE:NAME."
+        ),
+    ] = None,
     rounds: RoundsOption = None,
     seed: SeedOption = None,
     settings: SetOption = None,
@@ -65,19 +79,19 @@ def train(
         raise MibesError("Give either --data or --site.")
     task = task.lower()
     changes = saved_settings(saved, task) | changed_settings(
-        settings, strategy=strategy, rounds=rounds, seed=seed
+        settings, strategy=strategy, rounds=rounds, seed=one_seed(seed)
     )
-    checked = make_settings(task, changes)
+    make_settings(task, changes)  # a mistake is reported before the slow imports
+    _look_here_for_own_code()
 
     from mibes_cli.display import RoundPrinter, show_result
     from mibes_lab.reports.run_report import Result
 
     printer = RoundPrinter()
     if site is None:
-        from mibes_lab.train import train as train_here
+        from mibes_lab import api
 
-        out = out or Path("out") / task
-        result = train_here(task, data, out, checked, hold_out or (), printer)
+        result = api.train(task, data, out, hold_out=hold_out or (), on_round=printer, **changes)
     else:
         from mibes.site import load_site
         from mibes_cli.flower.train_on_site import train_live
@@ -87,8 +101,8 @@ def train(
         result = Result.of_live_run(
             train_live(loaded, task, out, changes, hold_out or (), lambda run: printer("", run))
         )
-    result.write(out)
-    show_result(result, out)
+        result.write(out)
+    show_result(result)
 
 
 @app.command()
@@ -103,12 +117,15 @@ def study(
         list[str] | None, Option(metavar="SECTION", help="Such as beta. May be repeated.")
     ] = None,
     method: Annotated[
-        list[str] | None, Option(help="Compare only these with the baselines. May be repeated.")
+        list[str] | None, Option(help="Such as fedavg, or MODULE:NAME. May be repeated.")
     ] = None,
     split: Annotated[str, Option(help="group, stratified, zone or chronological.")] = "group",
     partition: Annotated[
         str, Option(help="natural, dirichlet, redrawn, dirichlet-9 or redrawn-9.")
     ] = "natural",
+    alpha: Annotated[
+        float, Option(help="Of Dirichlet partitions. The lower, the more the clients differ.")
+    ] = 0.3,
     packet_loss: Annotated[float, Option(min=0, max=0.95, help="Drop this share of packets first.")] = 0,
     falls_kept: Annotated[
         float,
@@ -116,24 +133,42 @@ def study(
     ] = 1,
     workers: WorkersOption = None,
     rounds: RoundsOption = None,
-    seed: SeedOption = None,
+    seed: Annotated[list[int] | None, Option(metavar="N", help="The default is 42. May be repeated.")] = None,
+    seeds: Annotated[int, Option(metavar="N", help="Repeat with this many seeds, from --seed upwards.")] = 1,
     settings: SetOption = None,
     saved: SettingsFile = None,
 ) -> None:
     """Compare methods by cross-validation, with sweeps, statistics and a leak audit."""
+    from mibes.learning.lookup import make_settings
     from mibes_cli.display import progress_bar, show_result
-    from mibes_lab.study.design import Design
-    from mibes_lab.study.run import run_study
+    from mibes_lab import api
 
-    changes = saved_settings(saved, task.lower()) | changed_settings(settings, rounds=rounds, seed=seed)
-    chosen = tuple(only or ()), tuple(method or ())
-    design = Design(
-        task.lower(), tuple(data), changes, quick, split, partition, packet_loss, *chosen, falls_kept
-    )
-    out = out or Path("out") / f"{design.task}-study"
+    several = seed if seed and len(seed) > 1 else None
+    if several and seeds != 1:
+        raise MibesError("Give either --seeds or several of --seed.")
+    changes = saved_settings(saved, task.lower())
+    changes |= changed_settings(settings, rounds=rounds, seed=seed[0] if seed else None)
+    make_settings(task.lower(), changes)
+    _look_here_for_own_code()
     with progress_bar() as on_progress:
-        result = run_study(design, out, workers, on_progress)
-    show_result(result, out)
+        result = api.study(
+            task,
+            data,
+            out,
+            quick=quick,
+            seeds=several or seeds,
+            only=only or (),
+            methods=method or (),
+            split=split,
+            partition=partition,
+            alpha=alpha,
+            packet_loss=packet_loss,
+            events_kept=falls_kept,
+            workers=workers,
+            on_progress=on_progress,
+            **changes,
+        )
+    show_result(result)
 
 
 @app.command()
@@ -153,7 +188,8 @@ def tune(
     from mibes_cli.display import progress_bar, show_tuning
     from mibes_lab.tuning import run as running
 
-    fixed = changed_settings(settings, seed=seed)
+    fixed = changed_settings(settings, seed=one_seed(seed))
+    _look_here_for_own_code()
     tuning = running.Tuning(task.lower(), tuple(data), fixed, tuple(hold_out or ()), budget, herd)
     out = out or Path("out") / f"{tuning.task}-tuning"
     with progress_bar() as on_progress:
@@ -168,13 +204,9 @@ def predict(
 ) -> None:
     """Print a trained model's answers as CSV. The data needs no labels."""
     from mibes.core.cells import for_spreadsheet
-    from mibes.learning.lookup import get_task
-    from mibes.learning.released_model import Model
+    from mibes_lab.api import answers
 
-    model = Model(folder)
-    task = get_task(model.plan.task)
-    rows = ([for_spreadsheet(cell) for cell in row] for row in task.predict(data, model.plan, model.score))
-    first = list(islice(rows, 1))  # the data has been read by now, so bad input prints nothing
-    if model.about["simulated"]:
-        print("This model was trained on simulated data.", file=sys.stderr)
-    csv.writer(sys.stdout, lineterminator="\n").writerows(chain([task.predict_columns], first, rows))
+    with answers(folder, data) as (columns, answered):
+        rows = ([for_spreadsheet(cell) for cell in row] for row in answered)
+        first = list(islice(rows, 1))  # the data has been read by now, so bad input prints nothing
+        csv.writer(sys.stdout, lineterminator="\n").writerows(chain([columns], first, rows))

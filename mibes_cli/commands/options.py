@@ -23,7 +23,7 @@ HomeOption = Annotated[
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
 RoundsOption = Annotated[int | None, Option(min=1, help="Rounds of training. Each task has its own default.")]
-SeedOption = Annotated[int | None, Option(min=0, help="The default is 42.")]
+SeedOption = Annotated[list[int] | None, Option(metavar="N", help="The default is 42.")]
 SetOption = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="A setting from docs/training.md. May be repeated."),
@@ -59,8 +59,15 @@ def changed_settings(pairs: Sequence[str] | None, **named: object) -> dict[str, 
             value = tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
             value = text.strip()
-        changes[key.strip().replace("-", "_")] = value
+        if changes.setdefault(key.strip().replace("-", "_"), value) != value:
+            raise MibesError(f"--set gives {key.strip()} two values. Give one.")
     return changes | {key: value for key, value in named.items() if value is not None}
+
+
+def one_seed(seeds: Sequence[int] | None) -> int | None:
+    if len(set(seeds or ())) > 1:
+        raise MibesError("Give one --seed. Only `study` takes several.")
+    return seeds[0] if seeds else None
 
 
 def moment_ms(text: str) -> int:

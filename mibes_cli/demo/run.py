@@ -24,7 +24,7 @@ from mibes_cli.flower.train_on_site import train_live
 from mibes_cli.processes import in_background
 from mibes_lab.federation.workers import worker_pool
 from mibes_lab.replay.live_ward import RecordedWearer, play_live, residents
-from mibes_lab.train import baselines, score_release
+from mibes_lab.training import baselines, score_release
 
 WARD_RESIDENTS = 4
 
@@ -95,7 +95,7 @@ def run_demo(folder: Path | None, out: Path, changes: Mapping[str, Any], *, home
             run = train_live(site, "room", out, changes, plan.hold_out or (), on_poll)
             result = score_release(dataset, out, run, finish())
         result.write(out)
-        show_result(result, out)
+        show_result(result)
         if stay:
             say(f"The console is still at {site.console_url} (admin, {password}). Ctrl-C stops the ward.")
             children.wait_for_ctrl_c()

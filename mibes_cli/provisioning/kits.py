@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mibes.core.errors import MibesError
 from mibes.core.files import write_atomically
+from mibes.learning.own_code import FOLDER as CODE
 from mibes.messaging.notify import check_addresses
 from mibes.privacy.keyring import private_name, public_name
 from mibes.site import Site, load_site
@@ -95,6 +96,7 @@ def provision(site: Site, out: Path, *, renew: bool = False, wheels: Path | None
         }
         if kit.role != "bridge":
             contents[KIT_APP] = app
+            contents |= {f"{CODE}/{path.name}": path.read_bytes() for path in (site.root / CODE).glob("*.py")}
         logins = site.secrets / "logins.json"
         if kit.role == "bridge" and logins.exists() and not (out / name / "secrets/logins.json").exists():
             contents["secrets/logins.json"] = logins.read_bytes()
@@ -217,7 +219,7 @@ def _write(folder: Path, contents: dict[str, bytes]) -> None:
     for inner in (folder, folder / "secrets", folder / "state"):
         inner.mkdir(parents=True, exist_ok=True)
         inner.chmod(0o700)
-    for stale in ("systemd", "wheels", "secrets/nodes", "secrets/masks"):
+    for stale in ("systemd", "wheels", CODE, "secrets/nodes", "secrets/masks"):
         shutil.rmtree(folder / stale, ignore_errors=True)
     for wheel in folder.glob("*.whl"):
         wheel.unlink()

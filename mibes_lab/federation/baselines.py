@@ -5,7 +5,7 @@ All three are the same federation on the in-process grid. They differ in who hol
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from mibes.learning.plan import Plan
 from mibes.learning.private_runs import FEWEST_AT_A_NODE
 from mibes.learning.run_record import Run
 from mibes.learning.task import NO_RECORDS, Dataset
+from mibes.training.local_round import train_locally
 from mibes.training.network import Network
 from mibes_lab.federation.grid import InProcessGrid, Mishaps
 from server_app.rounds import State, federate
@@ -27,6 +28,7 @@ from server_app.rounds import State, federate
 Shares = Mapping[str, Examples]  # by node
 
 SURELY_ENOUGH = 3 * FEWEST_AT_A_NODE  # groups, for a node whose count of them has noise in it
+FINE_TUNING_RATE = 0.25  # of the first round's
 TURN = 300  # examples that one node answers in a row
 
 
@@ -80,11 +82,32 @@ def pooled_logits(training: Examples, test: Examples, plan: Plan[Any], nodes: in
 
 
 def local_logits(shares: Shares, test: Examples, plan: Plan[Any]) -> NDArray[np.float32] | None:
-    """Each example is answered by its own node's model or, where that has none, by each node's in turn.
+    """From a model for each node, trained on its records alone. None if no node has enough."""
+    return _by_own_node(
+        shares, test, plan, lambda name: run_on_shares(lambda _: {name: shares[name]}, plan.alone())
+    )
 
-    None if no node could train alone.
-    """
-    task, own_plan = get_task(plan.task), replace(plan, hold_out=())
+
+def fine_tuned_logits(shares: Shares, test: Examples, state: State) -> NDArray[np.float32] | None:
+    return _by_own_node(shares, test, state.plan, lambda name: fine_tuned(state, shares[name]))
+
+
+def fine_tuned(state: State, share: Examples) -> State:
+    """The global model after one more round at one node, at a lower rate, with nothing to hold it to the others."""
+    plan = state.plan.with_settings(learning_rate=FINE_TUNING_RATE * state.plan.settings.learning_rate)
+    network = Network(plan, state.weights)
+    training = share.select(get_task(plan.task).divide(share, plan).training)
+    rng = np.random.default_rng(plan.settings.seed)
+    train_locally(network, training, plan, server_round=1, proximal_mu=0.0, centre=state.weights, rng=rng)
+    return replace(state, weights=network.weights)
+
+
+def _by_own_node(
+    shares: Shares, test: Examples, plan: Plan[Any], model_of: Callable[[str], State]
+) -> NDArray[np.float32] | None:
+    """Each example is answered by its own node's model or, where that has none, by each node's in turn."""
+    task = get_task(plan.task)
+    own_plan = replace(plan, hold_out=())
     fewest_groups = SURELY_ENOUGH if plan.settings.epsilon else 1
     names = [
         name
@@ -96,9 +119,5 @@ def local_logits(shares: Shares, test: Examples, plan: Plan[Any]) -> NDArray[np.
     owners = np.array([names.index(node) if node in names else -1 for node in plan.layout.nodes])[test.node]
     turns = np.unique(test.group, return_inverse=True)[1] + np.arange(len(test)) // TURN
     owners = np.where(owners >= 0, owners, turns % len(names))
-    answers = []
-    for place in np.unique(owners).tolist():
-        own = {names[place]: shares[names[place]]}
-        state = run_on_shares(partial(lambda held, _: held, own), plan.alone())
-        answers.append(logits_of(state, test.select(owners == place)))
+    answers = [logits_of(model_of(names[place]), test.select(owners == place)) for place in np.unique(owners)]
     return np.concatenate(answers)[np.argsort(np.argsort(owners, kind="stable"))]

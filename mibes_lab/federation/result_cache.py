@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 from mibes.core.files import write_atomically
 from mibes.core.registry import task_entry_points
+from mibes.learning import own_code
+from mibes.learning.settings import Settings
 
 CODE = ("mibes", "client_app", "server_app", "strategies", "mibes_lab")
 VERSIONED = ("mibes", "flwr", "torch", "numpy", "scipy", "scikit-learn")
@@ -25,13 +27,14 @@ Arrays = Mapping[str, NDArray[Any]]
 class ResultCache:
     """A key is anything whose `repr` says all that the result depends on, besides the data and the code."""
 
-    def __init__(self, folder: Path, task: str, data: Sequence[Path]) -> None:
+    def __init__(self, folder: Path, task: str, data: Sequence[Path], settings: Iterable[Settings]) -> None:
         self.versions = {name: metadata.version(name) for name in VERSIONED} | {
             "python": platform.python_version()
         }
         self.data_sha256 = _digest(path for given in data for path in _tables(given))
         self._folder = folder
-        self._provenance = f"{task} {self.data_sha256} {_digest(_code(task))} {self.versions}"
+        code = _digest([*_code(task), *_own_code(settings)])
+        self._provenance = f"{task} {self.data_sha256} {code} {self.versions}"
 
     def __contains__(self, key: object) -> bool:
         return self._path(key).exists()
@@ -64,6 +67,12 @@ def _code(task: str) -> list[Path]:
     own_package = task_entry_points()[task].module.partition(".")[0]
     packages = dict.fromkeys([*CODE, own_package])
     return [path for name in packages for path in sorted(Path(str(files(name))).rglob("*.py"))]
+
+
+def _own_code(settings: Iterable[Settings]) -> list[Path]:
+    """The modules that are named as `module:name`. An object's name says all about it already."""
+    names = {name for each in settings for name in (each.network, each.strategy) if own_code.is_own(name)}
+    return sorted(filter(None, map(own_code.source_of, names - own_code.objects.keys())))
 
 
 def _digest(paths: Iterable[Path]) -> str:

@@ -1,16 +1,18 @@
 """Worker processes that do not outlive the command that started them."""
 
 import logging
-import multiprocessing
 import os
 import signal
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor
 from contextlib import contextmanager
 
+import cloudpickle
+from loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
 from mibes.core.tether import tether
+from mibes.learning import own_code
 
 NICENESS = 10  # a ward may be running on the same machine
 
@@ -20,23 +22,26 @@ def cores() -> int:
 
 
 @contextmanager
-def worker_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
-    """Whatever has not finished by the end of the block is stopped."""
-    others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start, (os.getpid(),))
+def worker_pool(workers: int) -> Iterator[Executor]:
+    """Whatever has not finished by the end of the block is stopped.
+
+    Unlike the standard library's workers, loky's do not run the caller's script again, and can be sent its classes.
+    """
+    pool = ProcessPoolExecutor(
+        workers, initializer=_start, initargs=(os.getpid(), cloudpickle.dumps(own_code.objects))
+    )
     try:
         yield pool
     finally:
         # A worker that ended by itself would spend a second on tidying up torch.
-        for worker in set(multiprocessing.active_children()) - others:
-            worker.terminate()
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(kill_workers=True)
 
 
-def _start(parent_pid: int) -> None:
+def _start(parent_pid: int, own_objects: bytes) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends the workers
     logging.disable(logging.WARNING)  # the parent has read the same files, and said what is wrong with them
     threadpool_limits(1)  # numpy may have been imported before MIBES could ask for one thread
     if hasattr(os, "nice"):  # Windows lacks it
         os.nice(NICENESS)
     tether(parent_pid)
+    own_code.objects.update(cloudpickle.loads(own_objects))

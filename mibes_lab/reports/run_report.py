@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mibes.core.files import write_atomically
 from mibes.learning.lookup import get_task, plan_from_dict
@@ -15,6 +15,9 @@ from mibes_lab.reports.formatting import heading, render
 from mibes_lab.reports.leak_audit import ColumnAudit
 from mibes_lab.reports.privacy_notes import privacy_notes, privacy_summary
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 SIMULATED = "The data is simulated, so these figures say nothing about a real ward."
 NOTHING_SEVERE = "No zone has severe examples, so severity had no effect on the weights."
 
@@ -25,10 +28,31 @@ class Findings:
     task: Task[Any, Any]
     methods: dict[str, dict[str, float]]
     audit: list[ColumnAudit] | None
+    folder: Path  # once it has been written
 
     @property
     def notes(self) -> list[str]:
         raise NotImplementedError
+
+    def title_of(self, method: str) -> str:
+        return method
+
+    @property
+    def spreads(self) -> dict[str, dict[str, float]]:
+        """Over seeds, by method and metric."""
+        return {}
+
+    @property
+    def scores(self) -> "DataFrame":
+        """A row for each method, and a column for each metric."""
+        import pandas as pd
+
+        return pd.DataFrame.from_dict(self.methods, orient="index").rename_axis("method")
+
+    @property
+    def leaks(self) -> list[str]:
+        """The columns that give the label away."""
+        return [column.name for column in self.audit or [] if column.leaks]
 
     @property
     def findings(self) -> list[str]:
@@ -37,11 +61,12 @@ class Findings:
     def write_summary(
         self, folder: Path, plan: Plan[Any], *, simulated: bool, **more: object
     ) -> dict[str, Any]:
+        self.folder = folder
         summary = {
             "task": plan.task,
             "data": "simulated" if simulated else "recorded",
             "methods": self.methods,
-            "leaks": [column.name for column in self.audit or [] if column.leaks],
+            "leaks": self.leaks,
             "notes": self.findings + self.notes,
             "settings": plan.settings.model_dump(),
             "privacy": privacy_summary(plan),
@@ -73,7 +98,7 @@ class Result(Findings):
     def notes(self) -> list[str]:
         plan = plan_from_dict(self.run.plan)
         word = get_task(plan.task).group_word
-        notes = list(self.data_notes)
+        notes = [*self.data_notes, *self.task.notes(plan)]
         if self.run.simulated:
             notes.append(SIMULATED)
         if not self.methods["federated"] and (self.run.closing.unscored or self.run.closing.failure):
@@ -109,6 +134,23 @@ class Result(Findings):
         if self.audit is None:
             notes.append("The records stayed on the nodes, so they were not audited for leaks.")
         return notes
+
+    @property
+    def rounds(self) -> "DataFrame":
+        """A row for each round: its loss, and the scores of the model that it made."""
+        import pandas as pd
+
+        rows = [{"round": done.number, "loss": done.loss, **done.metrics} for done in self.run.rounds]
+        return pd.DataFrame(rows).set_index("round")
+
+    @property
+    def weights(self) -> "DataFrame":
+        """A row for each node, in the last round that counted."""
+        import pandas as pd
+
+        nodes = [done for done in self.run.rounds if done.counted][-1].nodes
+        rows = {name: node.model_dump(exclude={"loss"}) for name, node in nodes.items()}
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("node")
 
     def _on_the_start(self) -> list[str]:
         scoring = self.task.scoring

@@ -10,11 +10,12 @@ import numpy as np
 
 from mibes.core.errors import MibesError
 from mibes.learning.examples import Examples
-from mibes.learning.lookup import get_task, make_settings
+from mibes.learning.lookup import get_task, make_settings, read_dataset
 from mibes.learning.plan import Plan
+from mibes.learning.settings import Settings
 from mibes.learning.task import Calibrated
 from mibes_lab.federation.baselines import Shares, logits_of, natural_shares, run_on_shares
-from mibes_lab.train import held_back
+from mibes_lab.training import held_back
 
 
 class TuningData(NamedTuple):
@@ -25,17 +26,14 @@ class TuningData(NamedTuple):
 
 
 @lru_cache(1)
-def ground(task_name: str, paths: tuple[Path, ...], hold_out: tuple[str, ...]) -> TuningData:
+def ground(
+    task_name: str, paths: tuple[Path, ...], hold_out: tuple[str, ...], settings: Settings
+) -> TuningData:
     """The test groups are those that `train` would hold back. A task with no validation part of its own
     gives up the last fifth of the others."""
     task = get_task(task_name)
-    dataset = task.read(paths)
-    plan = Plan(
-        task_name,
-        dataset.layout,
-        make_settings(task_name, {}),
-        hold_out=held_back(dataset, hold_out, task.group_word),
-    )
+    dataset = read_dataset(task_name, paths, settings)
+    plan = dataset.plan(task_name, settings, held_back(dataset, hold_out, task.group_word))
     examples = task.examples(dataset.whole, plan)
     parts = task.divide(examples, plan)
     validation, usable = parts.validation, parts.usable
@@ -53,15 +51,19 @@ def ground(task_name: str, paths: tuple[Path, ...], hold_out: tuple[str, ...]) -
 
 
 def fitness(
-    task_name: str, paths: tuple[Path, ...], hold_out: tuple[str, ...], changes: Mapping[str, Any]
+    task_name: str,
+    paths: tuple[Path, ...],
+    hold_out: tuple[str, ...],
+    start: Settings,
+    changes: Mapping[str, Any],
 ) -> float | None:
     """The metric by which studies compare. None if the run failed, or the metric is undefined."""
-    task, (plan, shares, validation, _) = get_task(task_name), ground(task_name, paths, hold_out)
+    scoring = get_task(task_name).scoring
+    plan, shares, validation, _ = ground(task_name, paths, hold_out, start)
     plan = replace(plan, settings=make_settings(task_name, changes))
     try:
         state = run_on_shares(lambda _: shares, plan)
     except MibesError:
         return None
-    return task.scoring.metrics(task.scoring.tally(validation, logits_of(state, validation), plan), plan).get(
-        task.scoring.compared
-    )
+    tally = scoring.tally(validation, logits_of(state, validation), plan)
+    return scoring.metrics(tally, plan).get(scoring.compared)

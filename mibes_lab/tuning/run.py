@@ -52,7 +52,7 @@ def tune(
     space = {name: span for name, span in task.study.space.items() if name not in tuning.fixed}
     if not space:
         raise MibesError("Every setting that could be tuned has been fixed.")
-    cache = ResultCache(out / "scores", tuning.task, tuning.paths)
+    cache = ResultCache(out / "scores", tuning.task, tuning.paths, [start])
     tried: list[Tried] = []
     total = tuning.budget + 1 + min(FINALISTS, tuning.budget - 1)
 
@@ -71,7 +71,7 @@ def tune(
                 for settings in batch
             ]
             waiting = {key_of(settings): settings for settings in runs if key_of(settings) not in cache}
-            data = tuning.task, tuning.paths, tuning.hold_out
+            data = tuning.task, tuning.paths, tuning.hold_out, start
             jobs = {pool.submit(fitness, *data, settings): key for key, settings in waiting.items()}
             done = len(tried) + len(batch) - len(jobs)
             if jobs:

@@ -11,9 +11,9 @@ from mibes.learning.plan import Plan
 from mibes.learning.scoring import Decisions
 from mibes.learning.study_hints import Candidates
 from mibes_lab.reports.leak_audit import audit
-from mibes_lab.study import folds as dividing
-from mibes_lab.study.design import SECTIONS
-from mibes_lab.study.statistics import Contrast, Paired, mcnemar_p, paired
+from mibes_lab.studies import folds as dividing
+from mibes_lab.studies.design import SECTIONS
+from mibes_lab.studies.statistics import Contrast, Paired, mcnemar_p, paired
 
 SHORT = ("--quick", "--rounds", 2, "--set", "epochs=1")
 
@@ -28,12 +28,15 @@ def test_a_whole_study_reports_every_section_with_the_leak_first(paper_log, tmp_
         42,
         64,
     )
-    assert len(result["methods"]) == 10
+    assert len(result["methods"]) == 13
     assert page.index("seq gives the label away") < page.index("<h2>")
-    assert page.count("<svg") == 5
+    assert page.count("<svg") == 6
     assert {path.stem for path in (tmp_path / "tables").iterdir()} == {
         *(SECTIONS.keys() - {"rare", "privacy"}),
         "statistics",
+        "pairs",
+        "seeds",
+        "rounds",
         "bytes",
         "folds",
         "audit",
@@ -137,7 +140,7 @@ def test_folds_test_every_row_once_and_keep_their_unit_whole(rows, split, kept_a
 
 @pytest.mark.parametrize(("partition", "clients", "fixed"), [("dirichlet", 3, True), ("redrawn-9", 9, False)])
 def test_dirichlet_deals_every_row_once_and_each_client_both_classes(rows, partition, clients, fixed):
-    first, second = (dividing.deal(rows[0], partition, rows[1], 0, number) for number in (0, 1))
+    first, second = (dividing.deal(rows[0], partition, 0.3, rows[1], 0, number) for number in (0, 1))
     assert sorted(np.concatenate([share.index for share in first.values()])) == list(range(900))
     assert [set(share.label) for share in first.values()] == [{0, 1}] * clients
     assert np.array_equal(first["Z1.a"].index, second["Z1.a"].index) == fixed
@@ -145,7 +148,7 @@ def test_dirichlet_deals_every_row_once_and_each_client_both_classes(rows, parti
 
 def test_statistics_against_values_worked_by_hand():
     # Mean 2 and deviation 1, so t = 2 * sqrt(3) on 2 degrees, and p = 1 - t / sqrt(t^2 + 2).
-    assert paired(np.array([1.0, 2, 3])) == pytest.approx(Paired(1 - (12 / 14) ** 0.5, 2 / 8, 2))
+    assert paired(np.array([[1.0, 2, 3]])) == pytest.approx(Paired(1 - (12 / 14) ** 0.5, 2 / 8, 2))
     truth = np.zeros(20, int)
     assert mcnemar_p(Decisions(truth, truth), Decisions(truth, np.arange(20) < 5)) == pytest.approx(2 / 32)
     assert Contrast(0.1, (0.01, 0.2), Paired(0.07), 0.001).words == "within noise"

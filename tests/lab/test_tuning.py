@@ -75,7 +75,7 @@ def test_every_tasks_space_gives_valid_settings(task, share):
 
 
 def test_tuning_never_sees_the_walk_that_train_tests_on(recording):
-    _, shares, validation, _ = ground("room", (recording,), ())
+    _, shares, validation, _ = ground("room", (recording,), (), make_settings("room", {}))
     assert set(validation.group) == {"walk-3"}
     assert {group for share in shares.values() for group in share.group} == {"walk-1", "walk-2"}
 

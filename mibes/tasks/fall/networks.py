@@ -49,11 +49,13 @@ class Pair(nn.Module):
         self.convolutions = _convolutions(outputs)
 
     def forward(self, rows: Tensor) -> Tensor:
-        dense: Tensor = self.dense(rows[:, :SUMMARIES])
-        convolved: Tensor = self.convolutions(rows[:, SUMMARIES:])
-        if self.training:
-            return torch.where(torch.rand_like(dense) < 0.5, dense, convolved)
-        return (dense + convolved) / 2
+        summaries = rows[:, :SUMMARIES]
+        series = rows[:, SUMMARIES:]
+        if self.training:  # a batch is in random order, so each view gets a random half
+            half = len(rows) // 2
+            return torch.cat([self.dense(summaries[:half]), self.convolutions(series[half:])])
+        logits: Tensor = (self.dense(summaries) + self.convolutions(series)) / 2
+        return logits
 
 
 NETWORKS = {"pair": Pair, "mlp": mlp}

@@ -88,9 +88,15 @@ class FallTask(Lossy[list[Episode]], Calibrated[FallSettings], Task[FallSettings
         return ("no fall", "fall")
 
     def emphasis(self, examples: Examples, plan: FallPlan) -> NDArray[np.int64]:
-        is_wear = (examples.source["length_s"][examples.index] >= LONG_S) & ~examples.severe
+        """A knock in daily wear that stillness follows is what a false alarm would be made of."""
+        settings = plan.settings
+        rows = examples.source[["length_s", "still_s"]][examples.index]
+        is_wear = rows["length_s"] >= LONG_S
+        is_then_still = rows["still_s"] > aftermath.PAUSE_S
         return np.select(
-            [examples.severe, is_wear], [plan.settings.fall_repeats, plan.settings.wear_repeats], 1
+            [examples.severe, is_wear & is_then_still, is_wear],
+            [settings.fall_repeats, settings.wear_repeats * settings.still_repeats, settings.wear_repeats],
+            1,
         )
 
     def network_sizes(self, plan: FallPlan) -> Mapping[str, Any]:

@@ -74,7 +74,7 @@ keep_present_version() {
 
 install_settings() {
     install -d -m 700 "$home" "$home/state"
-    rm -rf "$home/systemd" "$home/secrets/nodes" "$home/secrets/masks" "$home"/*.whl
+    rm -rf "$home/systemd" "$home/code" "$home/secrets/nodes" "$home/secrets/masks" "$home"/*.whl
     leave="--exclude=./state --exclude=./wheels --exclude=*.whl"
     [ ! -e "$home/secrets/logins.json" ] || leave="$leave --exclude=./secrets/logins.json"
     set -f

@@ -15,7 +15,6 @@ from mibes_lab.federation.baselines import natural_shares
 
 FOLDS = 5
 BLOCKS = 10  # in a fold, where rows are the unit
-DIRICHLET = 0.3
 UNITS = {"stratified": "random blocks of rows", "zone": "zones", "chronological": "stretches of time"}
 
 
@@ -74,7 +73,9 @@ def first_groups(examples: Examples, count: int, plan: Plan[Any]) -> Examples:
     return examples.select(is_kept)
 
 
-def deal(training: Examples, partition: str, plan: Plan[Any], fold: int, number: int) -> dict[str, Examples]:
+def deal(
+    training: Examples, partition: str, alpha: float, plan: Plan[Any], fold: int, number: int
+) -> dict[str, Examples]:
     """Each client's examples in round `number`. A client has at least one of each class, if there are enough."""
     if partition == "natural":
         return natural_shares(training, plan)
@@ -85,6 +86,6 @@ def deal(training: Examples, partition: str, plan: Plan[Any], fold: int, number:
     owners[validation] = np.unique(training.group[validation], return_inverse=True)[1] % len(names)
     for label in np.unique(training.label[~validation]):
         rows = rng.permutation(np.flatnonzero((training.label == label) & ~validation))
-        owners[rows] = rng.choice(len(names), len(rows), p=rng.dirichlet(np.full(len(names), DIRICHLET)))
+        owners[rows] = rng.choice(len(names), len(rows), p=rng.dirichlet(np.full(len(names), alpha)))
         owners[rows[: len(names)]] = np.arange(len(names))[: len(rows)]
     return {name: training.select(owners == place) for place, name in enumerate(names)}

@@ -4,12 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from markupsafe import Markup
-
 from mibes.privacy.accounting import most_advantage
 from mibes_lab.reports import charts
-from mibes_lab.study.design import EPSILONS, NO_NOISE, OVERFITTED
-from mibes_lab.study.statistics import Outcome
+from mibes_lab.studies.design import EPSILONS, NO_NOISE, OVERFITTED
+from mibes_lab.studies.outcome import Outcome
 
 Arms = Mapping[str, Outcome]
 
@@ -46,7 +44,7 @@ def audit_notes(arms: Arms) -> list[str]:
     return notes
 
 
-def usefulness_chart(arms: Arms, rule: Outcome) -> Markup | None:
+def usefulness_chart(arms: Arms, rule: Outcome) -> charts.Chart | None:
     metric = rule.task.scoring.compared
     points = []
     for epsilon in sorted(EPSILONS):

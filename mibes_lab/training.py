@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mibes.core.errors import MibesError
-from mibes.learning.lookup import get_task
+from mibes.learning.lookup import get_task, read_dataset
 from mibes.learning.plan import Plan
 from mibes.learning.private_runs import check_noise
 from mibes.learning.released_model import Model
@@ -34,7 +34,7 @@ Metrics = dict[str, float]
 MOST_COPIED_BYTES = 2**27  # a worker needs its own copy of the records, so larger ones wait their turn here
 
 
-def train(
+def train_and_score(
     task_name: str,
     paths: Sequence[Path],
     out: Path,
@@ -44,9 +44,9 @@ def train(
 ) -> Result:
     """With no groups named, the last fifth gives the scores, and the released model then learns from all."""
     task = get_task(task_name)
-    dataset = task.read(paths)
+    dataset = read_dataset(task_name, paths, settings)
     named = None if settings.epsilon and not hold_out else held_back(dataset, hold_out, task.group_word)
-    plan = Plan(task_name, dataset.layout, settings, hold_out=named)
+    plan = dataset.plan(task_name, settings, named)
     check_noise(plan, len(dataset.groups))
     refit = bool(plan.hold_out) and not hold_out
 

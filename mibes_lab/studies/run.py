@@ -8,13 +8,13 @@ from pathlib import Path
 from mibes.core.errors import MibesError
 from mibes.learning.lookup import get_task
 from mibes.learning.private_runs import check_noise
-from mibes_lab.federation.result_cache import ResultCache
+from mibes_lab.federation.result_cache import Arrays, ResultCache
 from mibes_lab.federation.workers import cores, worker_pool
 from mibes_lab.reports.leak_audit import audit
-from mibes_lab.study.design import Design
-from mibes_lab.study.report import StudyResult
-from mibes_lab.study.statistics import Outcome
-from mibes_lab.study.trials import Trial, forget_data, run_trial, setting
+from mibes_lab.studies.design import Arm, Design
+from mibes_lab.studies.outcome import Outcome
+from mibes_lab.studies.report import StudyResult
+from mibes_lab.studies.trials import Trial, forget_data, run_trial, setting
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +35,11 @@ def run_study(
             f"A split by {design.split} leaves nothing to train on or to test. Try --split chronological."
         )
     settings = {arm: setting(design, arm) for arms in sections.values() for arm in arms.values()}
-    cache = ResultCache(out / "trials", design.task, design.paths)
+    cache = ResultCache(out / "trials", design.task, design.paths, [arm.settings for arm in settings])
     trials = [
         Trial(
             arm,
+            seed,
             fold,
             design.most_folds,
             traced=arm in sections["comparison"].values(),
@@ -46,6 +47,7 @@ def run_study(
         )
         for arm, data in settings.items()
         if arm.kind != "rule"  # the rule needs no training
+        for seed in design.seeds
         for fold in range(len(data.folds))
     ]
     waiting = sorted((trial for trial in trials if trial not in cache), key=Trial.cost, reverse=True)
@@ -62,20 +64,20 @@ def run_study(
             on_progress(done, total)
 
     log.info("The models are trained. Working out the statistics.")
-    outcomes = {
-        arm: Outcome(
-            held,
-            [cache.load(trial) for trial in trials if trial.arm == arm] or [{}] * len(held.folds),
-        )
-        for arm, held in settings.items()
-        if held.folds
-    }
+
+    def by_seed(arm: Arm) -> list[list[Arrays]]:
+        if arm.kind == "rule":
+            return [[{}] * len(settings[arm].folds)]
+        own = [trial for trial in trials if trial.arm == arm]
+        return [[cache.load(trial) for trial in own if trial.seed == seed] for seed in design.seeds]
+
+    outcomes = {arm: Outcome(data, by_seed(arm)) for arm, data in settings.items() if data.folds}
     scored = {
         title: {name: outcomes[arm] for name, arm in arms.items() if arm in outcomes}
         for title, arms in sections.items()
     }
-    result = StudyResult(
-        design, base, scored, columns, {"versions": cache.versions, "data_sha256": cache.data_sha256}
-    )
+    provenance = {"versions": cache.versions, "data_sha256": cache.data_sha256}
+    task_notes = next(cache.load(trial)["notes"].tolist() for trial in trials if trial.arm == design.arm())
+    result = StudyResult(design, base, scored, columns, provenance, task_notes)
     result.write(out)
     return result

@@ -1,12 +1,13 @@
 """What a study tries. Each arm changes one thing from the study's own choices."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from mibes.core.errors import MibesError
 from mibes.core.layout import Layout
+from mibes.learning import own_code
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
 from mibes.learning.private_runs import FEWEST_AT_A_NODE, objection_to_noise
@@ -19,7 +20,15 @@ PAPERS_FIVE: dict[str, dict[str, Any]] = {
     **{name: {**PLAIN, "strategy": name} for name in ("fedavg", "fedprox", "hier-fl", "sa-hfl")},
     "sa-hfl-transformer": {**PLAIN, "strategy": "sa-hfl", "network": "transformer"},
 }
-METHODS = {**PAPERS_FIVE, "sa-hfl-equal-zones": {**PLAIN, "strategy": "sa-hfl", "equal_zones": True}}
+PLAIN_METHODS = {
+    **PAPERS_FIVE,
+    "sa-hfl-equal-zones": {**PLAIN, "strategy": "sa-hfl", "equal_zones": True},
+    **{name: {**PLAIN, "strategy": name} for name in ("fedadam", "scaffold")},
+}
+FINE_TUNED = "fine-tuned"
+METHODS = (*PLAIN_METHODS, FINE_TUNED)
+BASELINES = ("rule", "local", "pooled")
+MOST_SEEDS = 100
 NO_SEVERITY = "without severity"
 SPLITS = ("group", "stratified", "zone", "chronological")
 PARTITIONS = ("natural", "dirichlet", "redrawn", "dirichlet-9", "redrawn-9")
@@ -43,6 +52,17 @@ FEWEST_AUDITED = 20  # groups
 OVERFITTED_GROUPS = 150  # at each node
 
 
+def title_of(method: str) -> str:
+    """The default is sa-hfl too, so a report must not call the paper's bare configuration by that name alone."""
+    return f"plain {method}" if method in PLAIN_METHODS else method
+
+
+def known_methods(names: Sequence[str]) -> tuple[tuple[str, ...], dict[str, dict[str, Any]]]:
+    """Those that are built in, and the settings for those that name a strategy as `module:name`."""
+    built_in = tuple(name.lower() for name in names if not own_code.is_own(name))
+    return built_in, {name: {"strategy": name} for name in names if own_code.is_own(name)}
+
+
 @dataclass(frozen=True)
 class Arm:
     """Two arms that are equal are run once."""
@@ -51,7 +71,8 @@ class Arm:
     split: str
     partition: str
     packet_loss: float
-    kind: Literal["federated", "rule", "local", "pooled"] = "federated"
+    alpha: float
+    kind: Literal["federated", "rule", "local", "pooled", "fine-tuned"] = "federated"
     dropout: float = 0.0
     update_loss: float = 0.0
     events_kept: float = 1.0
@@ -68,8 +89,13 @@ class Design:
     partition: str = "natural"
     packet_loss: float = 0.0
     sections: tuple[str, ...] = ()  # none means all
-    methods: tuple[str, ...] = ()
+    methods: tuple[str, ...] = ()  # with no own ones either, none means all
     events_kept: float = 1.0
+    own_methods: Mapping[str, Mapping[str, Any]] = field(
+        default_factory=dict
+    )  # changes to the default, by name
+    seeds: tuple[int, ...] = (42,)  # the first also draws the folds, which all of them share
+    alpha: float = 0.3  # of Dirichlet partitions
 
     def __post_init__(self) -> None:
         choices = {"split": SPLITS, "partition": PARTITIONS, "section": SECTIONS, "method": METHODS}
@@ -88,7 +114,19 @@ class Design:
             self.packet_loss or "packet-loss" in self.sections
         ):
             raise MibesError(f"{self.task} has no packets to lose.")
-        self.arm()
+        self._check_numbers()
+        if taken := self.own_methods.keys() & {"federated", NO_SEVERITY, *BASELINES, *METHODS}:
+            raise MibesError(f"There is a method called {min(taken)!r} already. Give yours another name.")
+        for changes in (*self.own_methods.values(), *({"seed": seed} for seed in self.seeds)):
+            self.arm(changes)
+
+    def _check_numbers(self) -> None:
+        if not 1 <= len(self.seeds) <= MOST_SEEDS:
+            raise MibesError(f"A study takes 1 to {MOST_SEEDS} seeds.")
+        if not 0.001 <= self.alpha <= 1000:
+            raise MibesError("Dirichlet's alpha must be from 0.001 to 1000.")
+        if not 0 <= self.packet_loss <= 0.95 or not 0 < self.events_kept <= 1:
+            raise MibesError("packet_loss may be up to 0.95, and events_kept must be above 0 and up to 1.")
 
     @property
     def most_folds(self) -> int:
@@ -97,7 +135,9 @@ class Design:
     def arm(self, changes: Mapping[str, Any] = {}) -> Arm:
         base = {**(get_task(self.task).study.quick if self.quick else {}), **self.changes}
         settings = make_settings(self.task, {**base, **changes})
-        return Arm(settings, self.split, self.partition, self.packet_loss, events_kept=self.events_kept)
+        return Arm(
+            settings, self.split, self.partition, self.packet_loss, self.alpha, events_kept=self.events_kept
+        )
 
     def papers_arm(self, changes: Mapping[str, Any]) -> Arm:
         """With the task's network as the paper has it, whatever the task ships."""
@@ -105,6 +145,25 @@ class Design:
         quick = {**hints.quick, **hints.quick_paper} if self.quick else {}
         settings = make_settings(self.task, {**hints.paper, **quick, **self.changes, **changes})
         return replace(self.arm(), settings=settings)
+
+    def _compared(self) -> dict[str, Arm]:
+        """Unless they are asked for by name, methods that do not suit the task or the settings are left out."""
+        is_wanted = not self.own_methods and (not self.sections or "comparison" in self.sections)
+        arms = {}
+        for name in self.methods or (METHODS if is_wanted else ()):
+            try:
+                arms[name] = self._method(name)
+            except MibesError:
+                if self.methods:
+                    raise
+        return arms | {name: self.arm(changes) for name, changes in self.own_methods.items()}
+
+    def _method(self, name: str) -> Arm:
+        if name != FINE_TUNED:
+            return self.papers_arm(PLAIN_METHODS[name])
+        if self.arm().settings.epsilon:
+            raise MibesError("Fine-tuning adds no noise, so it does not go with epsilon.")
+        return replace(self.arm(), kind="fine-tuned")
 
     def privacy_arms(self, group_count: int, node_count: int) -> dict[str, Arm]:
         """Empty where there is nobody to audit. Those with noise are left out where it would mean nothing."""
@@ -136,21 +195,13 @@ class Design:
         arm = self.arm
         papers_arm = self.papers_arm
         ours = arm()
-        networks = get_args(task.settings_type.model_fields["network"].annotation) or ("mlp", "transformer")
-        methods = {name: METHODS[name] for name in self.methods or METHODS}
-        if self.sections and "comparison" not in self.sections:
-            methods = {}
         rates = (0.3,) if self.quick else (0.1, 0.2, 0.3)
         focal = {**PAPERS_FIVE["fedavg"], "focal_gamma": ours.settings.focal_gamma or 2.0}
         sections = {
             "comparison": {
                 "federated": ours,
                 **{kind: replace(ours, kind=kind) for kind in ("rule", "local", "pooled")},
-                **{
-                    name: papers_arm(c)
-                    for name, c in methods.items()
-                    if c.get("network", networks[0]) in networks
-                },
+                **self._compared(),
             },
             "variants": {
                 "as shipped": ours,
