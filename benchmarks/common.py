@@ -4,7 +4,11 @@ import io
 import subprocess
 import sys
 import tarfile
+import time
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 RELEASE = "20c7e42"  # 0.2.0
 
@@ -31,6 +35,21 @@ def mibes_command(code: Path | None = None) -> list[str]:
     """What runs `mibes`, from the installed code or from that folder."""
     command = str(Path(sys.executable).with_name("mibes"))
     return ["env", f"PYTHONPATH={code}", command] if code else [command]
+
+
+def measured(*command: object) -> tuple[float, float]:
+    """Seconds, and the most megabytes that the command and its children held together."""
+    started_s, most = time.monotonic(), 0
+    with psutil.Popen([str(word) for word in command], stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                most = max(
+                    most, sum(p.memory_info().rss for p in (process, *process.children(recursive=True)))
+                )
+            time.sleep(0.1)
+    if process.returncode:
+        sys.exit(f"{command} failed")
+    return time.monotonic() - started_s, most / 2**20
 
 
 def finish() -> None:

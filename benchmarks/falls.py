@@ -6,7 +6,6 @@ Usage: python benchmarks/falls.py FALLS [METHOD ...], where FALLS holds the five
 import sys
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +32,11 @@ ENDINGS = {"as recorded": lambda samples, _: samples, "lying still": lying_still
 METHODS = ("federated", "pooled", "a zone alone", "rule")
 
 task = get_task("fall")
+Folded = list[tuple[str, int, Trial]]
 Part = tuple[str, str]  # a set, and how its falls end
 
 
-@cache
-def folded(folder: Path) -> list[tuple[str, int, Trial]]:
+def folded(folder: Path) -> Folded:
     """Each trial with its set and its fold. Those who fell are spread evenly."""
     found = []
     for name in (*STAGED, *WORN):
@@ -51,11 +50,11 @@ def folded(folder: Path) -> list[tuple[str, int, Trial]]:
     return found
 
 
-def test_examples(folder: Path, fold: int, plan: Plan[Any]) -> tuple[Examples, list[Part]]:
+def test_examples(trials: Folded, fold: int, plan: Plan[Any]) -> tuple[Examples, list[Part]]:
     """Each example's node is the position of its part."""
     rng = np.random.default_rng(fold)
     episodes = defaultdict(list)
-    for name, own_fold, trial in folded(folder):
+    for name, own_fold, trial in trials:
         if own_fold == fold:
             for ending in ENDINGS if trial.label.fall else ["as recorded"]:
                 episodes[name, ending].append(Episode.of(ENDINGS[ending](trial.samples, rng), trial.label))
@@ -65,11 +64,12 @@ def test_examples(folder: Path, fold: int, plan: Plan[Any]) -> tuple[Examples, l
 
 
 def score_fold(folder: Path, method: str, fold: int, changes: dict[str, Any]) -> dict[Part, np.ndarray]:
-    dataset = as_dataset([trial for _, own, trial in folded(folder) if own != fold], simulated=False)
+    trials = folded(folder)
+    dataset = as_dataset([trial for _, own, trial in trials if own != fold], simulated=False)
     plan = Plan("fall", dataset.layout, make_settings("fall", changes), hold_out=())
     training = task.examples(dataset.whole, plan)
     shares = methods.natural_shares(training, plan)
-    test, parts = test_examples(folder, fold, plan)
+    test, parts = test_examples(trials, fold, plan)
     if method == "rule":
         logits = None
     elif method == "a zone alone":

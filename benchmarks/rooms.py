@@ -5,7 +5,6 @@ Usage: python benchmarks/rooms.py ROOMS [RECORDING ...], where ROOMS is the fold
 
 import sys
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +32,6 @@ TIMED = ("sphere-a", "flat")
 task = get_task("room")
 
 
-@cache
 def read(*folders: Path) -> Dataset[Any]:
     return task.read(folders)
 

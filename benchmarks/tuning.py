@@ -75,7 +75,10 @@ def on_rooms(optimiser: str, folder: Path, seed: int) -> tuple[float, float]:
         }
 
     if optimiser == "defaults":
-        score, chosen = fitness("room", (folder,), (), {**task.study.quick, "seed": seed}), {}
+        score, chosen = (
+            fitness("room", (folder,), (), make_settings("room", {}), {**task.study.quick, "seed": seed}),
+            {},
+        )
     elif optimiser == "mibes tune":  # its score is of a full run
         with tempfile.TemporaryDirectory() as out:
             *_, chosen, score = defaults_and_best(
@@ -84,7 +87,15 @@ def on_rooms(optimiser: str, folder: Path, seed: int) -> tuple[float, float]:
     else:
         cost, point = best(
             optimiser,
-            lambda p: -fitness("room", (folder,), (), {**task.study.quick, **settings(p), "seed": seed}),
+            lambda p: (
+                -fitness(
+                    "room",
+                    (folder,),
+                    (),
+                    make_settings("room", {}),
+                    {**task.study.quick, **settings(p), "seed": seed},
+                )
+            ),
             len(task.study.space),
             60,
             seed,

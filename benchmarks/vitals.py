@@ -4,18 +4,15 @@ Usage: python benchmarks/vitals.py CINC2019 [OUT]
 """
 
 import json
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
 import numpy as np
-import psutil
-from common import finish, target
+from common import finish, measured, target
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from mibes.core.times import HOUR_MS
@@ -23,25 +20,11 @@ from mibes.learning.lookup import get_task
 from mibes.learning.released_model import Model
 from mibes.tasks.vitals import features
 from mibes.tasks.vitals.measures import MEASURES
+from mibes.tasks.vitals.store import Patients
 from mibes.tasks.vitals.watcher import NEEDED_H, score_stays
 from mibes.zone_store.store import ZoneStore
 
 task = get_task("vitals")
-
-
-def measured(*command: object) -> tuple[float, float]:
-    """Seconds, and the most megabytes that the command and its children held together."""
-    started_s, most = time.monotonic(), 0
-    with psutil.Popen([str(word) for word in command], stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                most = max(
-                    most, sum(p.memory_info().rss for p in (process, *process.children(recursive=True)))
-                )
-            time.sleep(0.1)
-    if process.returncode:
-        sys.exit(f"{command} failed")
-    return time.monotonic() - started_s, most / 2**20
 
 
 def boost(data: Path, out: Path) -> None:
@@ -79,13 +62,15 @@ def scoring_ms(model: Model, folder: Path) -> dict[str, float]:
     with ZoneStore(folder / "A.MICU.db") as store:
         for patient, hour in np.ndindex(500, NEEDED_H):
             taken = {at: value for at, value in values.items() if rng.random() < (0.9 if at < 7 else 0.1)}
-            store.patients.add(str(patient), (490_000 + hour) * HOUR_MS, taken, {}, 0)
+            store.tables(Patients).add(str(patient), (490_000 + hour) * HOUR_MS, taken, {}, 0)
 
         def timed(batches: list[range]) -> float:
             started_s = time.perf_counter()
             for batch in batches:
                 score_stays(
-                    [store.patients.stay(str(patient), NEEDED_H) for patient in batch], "A.MICU", model
+                    [store.tables(Patients).stay(str(patient), NEEDED_H) for patient in batch],
+                    "A.MICU",
+                    model,
                 )
             return 1000 * (time.perf_counter() - started_s)
 

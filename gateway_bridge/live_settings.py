@@ -37,6 +37,7 @@ class LiveSettings:
         self._restart_for: list[str] = []
         self._is_register_unsaved = bool(self.file.tags)
         self._lock = threading.RLock()
+        self.reread_rota()  # a call may come before the first look
 
     def faults(self) -> Iterator[tuple[str, str]]:
         if self._site_trouble:

@@ -97,8 +97,7 @@ def score(ask: Ask, plan: Plan[Any], weights: Vector, rivals: Mapping[str, Model
     plans = {keys.MODEL: plan, keys.RULE: plan} | {name: model.plan for name, model in rivals.items()}
     shapes: Shapes = {keys.TALLY + name: (scoring.size(its_plan),) for name, its_plan in plans.items()}
     contents = {name: model.contents for name, model in rivals.items()}
-    config = {keys.RUN: run.id}
-    totals = ask(Question(MessageType.EVALUATE, plan, shapes, weights, config=config, rivals=contents))
+    totals = ask(Question(MessageType.EVALUATE, plan, shapes, weights, rivals=contents))
 
     metrics = {
         name: scoring.metrics(totals.sums[keys.TALLY + name], its_plan) for name, its_plan in plans.items()

@@ -64,7 +64,7 @@ def federate(
     run.unmasked_because = masking(len(roster.online()))
     run.masked = not run.unmasked_because
     collect = partial(MaskedCollection if run.masked else OpenCollection, roster)
-    ask = partial(_ask, collect)
+    ask = partial(_ask, collect, run)
     if resume:
         for name in ("id", "start", "start_metrics", "rounds"):
             setattr(run, name, getattr(resume.run, name))
@@ -110,9 +110,9 @@ def _train(roster: Roster, collect: Collect, state: State, on_round: Callable[[S
     return state
 
 
-def _ask(collect: Collect, question: Question) -> Totals:
+def _ask(collect: Collect, run: Run, question: Question) -> Totals:
     """A node that misses such a question cannot make up for it in the next round, so it gets more chances."""
-    collection = collect(question)
+    collection = collect(replace(question, config={keys.RUN: run.id}))
     totals = collection.gather(ATTEMPTS)
     for _ in range(ATTEMPTS - 1):
         is_worth_repeating = totals.attendance.absent or (

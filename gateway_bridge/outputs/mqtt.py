@@ -14,7 +14,6 @@ from gateway_bridge.now import Now
 from gateway_bridge.outputs.home_assistant import discovery, tag_topics
 from gateway_bridge.people.register import Register
 from mibes.messaging.link import Message
-from mibes.messaging.mqtt_link import KEEPALIVE_S
 from mibes.site import Site
 
 MAX_HELD = 5000  # events, through an outage of the broker
@@ -43,7 +42,6 @@ class Announcer:
         self._connection = connection
         self._topics = engine.site.topics
         self._session: tuple[int, int] | None = None
-        self._session_began_s = 0.0
         self._urgent_events: deque[Message] = deque()
         self._other_events: deque[Message] = deque()
         self._retained: dict[str, bytes] = {}  # what the broker is believed to hold, by topic
@@ -109,9 +107,8 @@ class Announcer:
     def overwritten(self, topic: str, now: Now) -> None:
         """Someone else has written to one of this bridge's topics. The next beat puts them all right."""
         self._was_overwritten = True
-        # The will of this bridge's own last connection can arrive a little after its new one was made.
-        may_be_own_will = now.monotonic_s - self._session_began_s < 2 * KEEPALIVE_S
-        if topic == self._topics.bridge_status and may_be_own_will:
+        # This may be the bridge's own will: from its last connection, or from a broker that is shutting down.
+        if topic == self._topics.bridge_status:
             return
         name = self._engine.site.file.name
         text = f'Another bridge or program is writing to the MQTT topics of "{name}". Give each site its own `name`.'
@@ -121,7 +118,6 @@ class Announcer:
         session = self._connection.session
         if session is not None and session != self._session:
             self._session = session
-            self._session_began_s = now.monotonic_s
             self._introduce()
         return session is not None
 

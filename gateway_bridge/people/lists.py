@@ -9,6 +9,7 @@ from mibes.core.errors import MibesError
 from mibes.core.layout import Layout
 from mibes.readers.columns import Column
 from mibes.readers.table_files import read_table
+from mibes.readers.table_rows import SUMMARY_WORDS
 from mibes.readers.tables import warn
 from mibes.readers.workbook import read_workbook
 
@@ -29,7 +30,7 @@ def read_list(path: Path, layout: Layout) -> list[Listed]:
             f"{path}: is larger than {MOST_BYTES // 2**20} MB, which no list of residents needs."
         )
     table = (read_workbook if path.suffix.lower() == ".xlsx" else read_table)(path, COLUMNS)
-    if refused := [problem for problem in table.rejected if problem.reason != "summary"]:
+    if refused := [problem for problem in table.rejected if not problem.detail.startswith(SUMMARY_WORDS)]:
         raise MibesError(f"{path}:{refused[0].line}: {refused[0].detail}. Nothing was imported.")
     if not 0 < len(table) <= MOST_PRESENT:
         raise MibesError(f"{path}: has {len(table):,} residents, and a list may have 1 to {MOST_PRESENT:,}.")

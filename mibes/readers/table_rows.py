@@ -19,6 +19,7 @@ from mibes.wire.framing import MAX_LINE, split
 BLANK_SPELLINGS = sorted({*BLANKS, *map(str.upper, BLANKS), *map(str.title, BLANKS), "NaN"})
 DECIMAL_COMMA = re.compile(r"[-+−]?\d*,\d+([eE][-+]?\d+)?")
 GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([.,]\d{3})+")
+SUMMARY_WORDS = "a summary of the rows"
 SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)  # a row that a spreadsheet adds
 LARGE_EXPONENT = re.compile(r"\+(?:09|1\d)")
 ROUNDED = re.compile(r"\d([.,]\d{0,7})?e\+(09|1\d)", re.IGNORECASE)  # a Unix time, as a spreadsheet saves one
@@ -125,7 +126,7 @@ class _Chunk:
         # One cell alone is a note or noise, unless a header says that the others may be blank.
         fewest = min(2, sum(column.required for column in shape.columns)) if shape.header else 2
         if SUMMARY.fullmatch(cells[0]):
-            reason, cause = "noise", "a summary of the rows"
+            reason, cause = "noise", SUMMARY_WORDS
         elif filled < fewest or (shape.needs_numbers and not has_number) or "\0" in line:
             reason, cause = "noise", "not a row"
         elif len(cells) < shape.least:

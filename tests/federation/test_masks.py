@@ -31,7 +31,7 @@ FOUR = ["A", "B", "C", "D"]
 def simulated(task, folder):
     path = folder / ("log.csv" if task == "status" else "data")
     get_simulator(task).write(
-        path, SimulationOptions(people=60 if task == "vitals" else 12, walks=3, minutes=3)
+        path, SimulationOptions(people={"vitals": 60, "table": 400}.get(task, 12), walks=3, minutes=3)
     )
     return get_task(task).read([path])
 

@@ -179,8 +179,8 @@ def install_the_release(machine, ward, wheels, folder):
     for unit in (machine.root / "etc/systemd/system").glob("mibes-*"):
         machine.run(f"systemctl stop {unit.name}")
         unit.unlink()
-    machine.run("mv /opt/mibes/software/*/lib /lib-kept && rm -r /opt/mibes")
-    machine.run("mkdir -p /opt/mibes/venv && mv /lib-kept /opt/mibes/venv/lib")
+    machine.run("mv /opt/mibes/software/* /kept && rm -r /opt/mibes/* && mv /kept /opt/mibes/venv")
+    machine.run("find /opt/mibes/venv/bin -type f | xargs sed -i '1s|mibes/software/[^/]*|mibes/venv|'")
     machine.bring(old / "kits")
     shutil.copytree(wheels, machine.root / "wheels", copy_function=os.link)
     machine.run("ln -s /bin/true /usr/local/bin/apt-get")

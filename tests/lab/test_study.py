@@ -3,17 +3,22 @@ import json
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import BIN, cli, eventually
 
+import mibes_lab
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
 from mibes.learning.scoring import Decisions
 from mibes.learning.study_hints import Candidates
+from mibes_lab.reports.formatting import commonest_mistakes
 from mibes_lab.reports.leak_audit import audit
+from mibes_lab.reports.table_files import latex
 from mibes_lab.studies import folds as dividing
 from mibes_lab.studies.design import SECTIONS
-from mibes_lab.studies.statistics import Contrast, Paired, mcnemar_p, paired
+from mibes_lab.studies.figures import method_lines
+from mibes_lab.studies.statistics import Contrast, Paired, holm, mcnemar_p, paired
 
 SHORT = ("--quick", "--rounds", 2, "--set", "epochs=1")
 
@@ -153,3 +158,52 @@ def test_statistics_against_values_worked_by_hand():
     assert mcnemar_p(Decisions(truth, truth), Decisions(truth, np.arange(20) < 5)) == pytest.approx(2 / 32)
     assert Contrast(0.1, (0.01, 0.2), Paired(0.07), 0.001).words == "within noise"
     assert Contrast(-0.1, (-0.2, -0.01), Paired(0.01), 0.001).words == "worse"
+
+
+def test_holms_correction_and_the_spread_between_seeds_by_hand():
+    assert holm({"a": 0.04, "b": 0.01, "c": 0.03}) == pytest.approx({"a": 0.06, "b": 0.03, "c": 0.06})
+    assert Contrast(0.1, (0.01, 0.2), Paired(0.02), 0.001, holm_p=0.06).words == "within noise"
+    # The units' means and the seeds' are both 1, 2 and 3, so t = 2 / sqrt(2 / 3) on 4 degrees.
+    assert paired(np.add.outer([-1.0, 0, 1], [1, 2, 3])).t_p == pytest.approx(0.070484, abs=1e-6)
+
+
+def test_a_smaller_alpha_makes_clients_differ_more(rows):
+    def unevenness(alpha):
+        shares = dividing.deal(rows[0], "dirichlet-9", alpha, rows[1], 0, 0).values()
+        return np.std([share.label.mean() for share in shares])
+
+    assert unevenness(0.1) > 3 * unevenness(100)
+
+
+def test_names_stay_text_in_latex_and_a_small_p_is_not_nought():
+    text = latex(pd.DataFrame({"name": [r"50% & \input{x}", "ε = 3"], "t_p": [1e-9, None]}))
+    assert r"50\% \& \textbackslash{}input\{x\} & $<$0.001" in text
+    assert r"$\varepsilon$ = 3 & --" in text
+
+
+def test_a_method_keeps_its_line_whatever_else_is_compared():
+    few, many = method_lines({"scaffold": None}), method_lines(dict.fromkeys(["mine", "fedavg", "scaffold"]))
+    assert few["plain scaffold"] == many["plain scaffold"]
+    assert len(set(map(str, many.values()))) == len(many)
+
+
+def test_a_class_is_listed_with_what_it_is_most_often_taken_for():
+    assert commonest_mistakes([[6, 1, 0, 3]], 0) == [(3, 0.3), (1, 0.1)]
+
+
+@pytest.mark.slow
+def test_each_seed_that_is_given_is_run_and_another_studys_report_is_kept(paper_log, tmp_path):
+    command = ("study", "status", "--data", paper_log, "--out", tmp_path, *SHORT, "--only", "comparison")
+    cli(*command, "--method", "fine-tuned", "--seed", 1, "--seed", 5)
+    first = json.loads((tmp_path / "result.json").read_text())
+    scores = {row["seed"]: row["mcc"] for row in first["tables"]["seeds"] if row["name"] == "federated"}
+    assert list(scores) == [1, 5]
+    assert first["methods"]["federated"]["mcc"] == pytest.approx(np.mean(list(scores.values())))
+    assert first["spreads"]["federated"]["mcc"] == pytest.approx(abs(scores[1] - scores[5]) / 2**0.5)
+
+    options = {"quick": True, "rounds": 2, "epochs": 1, "only": "comparison", "methods": ["fine-tuned"]}
+    alone = mibes_lab.study("status", paper_log, tmp_path, seed=1, **options)
+    assert alone.methods["federated"]["mcc"] == scores[1]
+    assert alone.compare("local", "rule")["difference"] == -alone.compare("rule", "local")["difference"]
+    assert [json.loads(path.read_text()) for path in tmp_path.glob("earlier/*/result.json")] == [first]
+    assert "Give one --seed" in cli("train", *command[1:4], "--seed", 1, "--seed", 5, ok=False).stderr

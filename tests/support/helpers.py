@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -56,6 +57,11 @@ def cli(*arguments, ok=True, **options):
     assert (done.returncode == 0) == ok, done.stdout + done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def with_this_mibes(unit):
+    """The text of a kit's unit, running the command that is installed here."""
+    return re.sub(r"/opt/mibes/software/\w+/bin", str(BIN), unit.read_text())
 
 
 def eventually(check, timeout_s=30):

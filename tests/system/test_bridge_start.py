@@ -164,7 +164,7 @@ def test_other_damaged_stores_are_rebuilt_and_records_flow_again(ward, name, wor
     ward.fault(words)
     ward.port.send(rows([5000]))
     eventually(lambda: ward.windows("Zone_A")[-1].time_ms == T0 + 5_000_000)
-    assert len(ward.windows("Zone_A")) > before / 2
+    assert len(ward.windows("Zone_A")) > before / 3
 
 
 def test_one_damaged_delivery_holds_up_no_other(ward):

@@ -9,7 +9,9 @@ import yaml
 from helpers import ROOT, eventually, program
 from hosts import Network
 
+from gateway_bridge.alarms.recall import recall
 from mibes.learning.run_record import load_run
+from mibes.site import load_site
 
 
 def resolved(*overrides):
@@ -29,9 +31,9 @@ def test_only_the_console_is_published_and_the_simulator_can_be_swapped():
         for name, service in services.items()
         for port in service.get("ports", [])
     ]
-    assert ports == [("bridge", "127.0.0.1", 8080)]
-    assert services["proxy"]["network_mode"] == services["trainer"]["network_mode"] == "service:superlink"
-    assert set(services) - set(real) == {"walks", "ward", "trainer"}
+    assert ports == [("station", "127.0.0.1", 8080)]
+    assert services["proxy"]["network_mode"] == services["trainer"]["network_mode"] == "service:server"
+    assert set(services) - set(real) == {"models", "walks", "ward", "trainer"}
     assert real["bridge"]["command"][-1] in str(real["bridge"]["devices"])
 
 
@@ -54,7 +56,7 @@ class Compose:
             self.services[name],
             ["mount -t tmpfs none /srv", f"mount --bind {self.folder}/hosts /etc/hosts"],
         )
-        for volume in service["volumes"]:
+        for volume in service.get("volumes", []):
             (self.folder / volume["source"]).mkdir(exist_ok=True)
             steps += [
                 f"mkdir -p {volume['target']}",
@@ -107,7 +109,16 @@ def test_the_services_run_a_federation(tmp_path):
             {"name": "admin", "password": re.search(r"password (\S+)", network.log("setup"))[1]}
         )
         curl = ("curl", "-fsS", "-b", tmp_path / "cookies", "-c", tmp_path / "cookies")
-        network.run("bridge", *curl, "--json", login, "http://127.0.0.1:8080/api/login")
-        ward = json.loads(network.run("bridge", *curl, "http://127.0.0.1:8080/api/ward").stdout)
-        assert ward["simulator"] == [1, 2, 3, 4]
-        assert {device["state"] for device in ward["devices"]} == {"ok"}
+        network.run("station", *curl, "--json", login, "http://127.0.0.1:8080/api/login")
+
+        def ask(route, *options):
+            return json.loads(
+                network.run("station", *curl, *options, f"http://127.0.0.1:8080/api/{route}").stdout
+            )
+
+        assert {device["state"] for device in ask("ward")["devices"]} == {"ok"}
+        (wanderer,) = [resident for resident in ask("simulator") if resident["can_leave"]]
+        ask("simulator/1/fall", "--json", "{}")
+        ask(f"simulator/{wanderer['tag']}/leave", "--json", "{}")
+        site = load_site(tmp_path / "bridge")
+        eventually(lambda: {"fall", "door"} <= {alarm.kind for alarm in recall(site).open_alarms}, 90)

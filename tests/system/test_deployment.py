@@ -13,14 +13,13 @@ import psutil
 import pytest
 from desk import notice
 from flwr.cli.build import build_fab_from_files
-from helpers import BIN, ROOT, Ward, cli, eventually
+from helpers import ROOT, Ward, cli, eventually, with_this_mibes
 from hosts import Network
 
 from gateway_bridge.alarms.recall import recall
 from mibes.learning.run_record import load_run
 from mibes.site import load_site
 from mibes_cli.demo.preload import feed_simulated_history
-from mibes_cli.provisioning.kits import MIBES
 from mibes_lab.replay.ports import PseudoPort
 
 NODES = ("node-Zone_A", "node-Zone_B", "node-Zone_C")
@@ -44,10 +43,8 @@ class Deployment:
                     self.start(host, unit.stem)
 
     def start(self, host, unit, *more):
-        text = (self.homes[host] / f"systemd/{unit}.service").read_text()
-        command = shlex.split(
-            text.partition("ExecStart=")[2].splitlines()[0].replace(MIBES, str(BIN / "mibes"))
-        )
+        text = with_this_mibes(self.homes[host] / f"systemd/{unit}.service")
+        command = shlex.split(text.partition("ExecStart=")[2].splitlines()[0])
         return self.network.start(unit, host, [*command, *more], self.homes[host])
 
     def restart(self, host, unit, how=signal.SIGTERM):

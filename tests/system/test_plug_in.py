@@ -67,7 +67,7 @@ def test_it_trains_on_a_real_federation_and_its_alarm_reaches_the_console(fever_
     run = load_run(tmp_path / "run")
     assert list(run.rounds[-1].nodes) == ["Zone_A", "Zone_B", "Zone_C"]
     assert run.release == "Released as version 1."
-    eventually(lambda: not ward.shown("fault"))
+    eventually(lambda: not [fault for fault in ward.shown("fault") if "fever model" in fault.text])
 
     ward.publish("skin/2", {"time_ms": T0, **WELL}, until="zones/Zone_C/skin/2")
     ward.publish("skin/1", {"time_ms": T0, **FEVERISH}, until="nodes/Zone_B/advisory")

@@ -2,11 +2,10 @@ import subprocess
 import sys
 
 import pytest
-from helpers import BIN, cli, program
+from helpers import cli, program, with_this_mibes
 
 from mibes_cli import doctor
 from mibes_cli.provisioning import certificates as keys
-from mibes_cli.provisioning.kits import MIBES
 
 
 def contents(folder):
@@ -85,7 +84,7 @@ def test_the_units_are_valid_and_a_usb_anchor_is_relayed(kits, tmp_path):
         in (kits / "node-Zone_A/systemd/mibes-node-Zone_A.service").read_text()
     )
     for unit in kits.glob("*/systemd/*"):
-        (tmp_path / unit.name).write_text(unit.read_text().replace(MIBES, str(BIN / "mibes")))
+        (tmp_path / unit.name).write_text(with_this_mibes(unit))
     program("nginx"), program("mosquitto")
     done = subprocess.run(
         [program("systemd-analyze"), "verify", *tmp_path.glob("mibes-*")], capture_output=True, text=True

@@ -23,7 +23,7 @@ class Trained:
         self.task = get_task(name)
         self.path = folder / ("log.csv" if name == "status" else "data")
         get_simulator(name).write(
-            self.path, SimulationOptions(people=40 if name == "vitals" else 9, walks=3, minutes=4)
+            self.path, SimulationOptions(people={"vitals": 40, "table": 200}.get(name, 9), walks=3, minutes=4)
         )
         self.dataset = self.task.read([self.path])
         settings = make_settings(name, {"rounds": 1, "steps": 3})

@@ -5,6 +5,7 @@ import csv
 import numpy as np
 import pytest
 from desk import Desk
+from exits import INDOORS, exits_of
 from helpers import T0, cli, spool_windows
 
 from client_app.main import app
@@ -172,6 +173,33 @@ def test_silence_is_no_exit_and_a_model_of_other_doors_leaves_the_rule(ward, doo
     assert (desk.calls, "model:door" in desk.faults) == ([], True)
     desk.wait(100)
     assert desk.engine.occupancy(desk.now)["lounge"]["occupancy"] == 0
+
+
+def test_with_no_model_nobody_leaves_from_the_lounge_and_real_exits_are_caught():
+    assert [exits_of(tag, 0.5, 3, INDOORS) for tag in range(1, 5)] == [([], [])] * 4
+    went, said = exits_of(1, 1.5, 3, None)
+    assert len(went) > 3
+    assert said == pytest.approx(np.add(went, 6), abs=10)
+
+
+def test_an_exit_that_cannot_be_watched_is_a_fault(ward):
+    ward.change(doors=LOUNGE)
+    desk = Desk(ward.site)
+
+    def causes():
+        return [alarm.text for alarm in desk.open if "is not watched" in alarm.text]
+
+    desk.paper(1, "B", -60, "", 0)
+    desk.wait(2)
+    assert "only the strongest anchor" in causes()[0]
+    for anchors, expected in (
+        ("ABC", []),
+        ("AB", ["The lounge exit is not watched: its anchor ANCHOR_C is not working."]),
+    ):
+        for _ in range(70):
+            desk.beat(anchors)
+            desk.row(heard={"A": -60})
+        assert causes() == expected
 
 
 def test_a_door_must_name_known_anchors(ward):

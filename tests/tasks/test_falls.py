@@ -2,27 +2,30 @@
 
 import csv
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from fall_endings import lying_still, struggling
 from helpers import T0, cli
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mibes.core.errors import MibesError
 from mibes.core.records import Verdict
+from mibes.learning.live import Node
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
 from mibes.learning.released_model import Model
 from mibes.messaging.payloads import Delivery
+from mibes.tasks.fall import aftermath, impacts, scoring
 from mibes.tasks.fall import dataset as episodes
-from mibes.tasks.fall import impacts, scoring
 from mibes.tasks.fall.files import read_trials
-from mibes.tasks.fall.motion import Trial, TrialLabel
+from mibes.tasks.fall.motion import MotionMessage, Trial, TrialLabel
 from mibes.tasks.fall.simulation import simulate_trials, write_trials
 from mibes.tasks.fall.store import Clips
 from mibes.tasks.fall.streams import Streams
-from mibes.tasks.fall.watcher import is_fall
+from mibes.tasks.fall.watcher import FallWatcher
 from mibes.training.network import Network
 from mibes.zone_store.store import ZoneStore
 from server_app.main import starting_point
@@ -41,6 +44,21 @@ def still(seconds, *blows, rate_hz=20):
     for at_s, strength_g in blows:
         samples[round(at_s * rate_hz), 3] = strength_g
     return samples
+
+
+def advisories_for(samples, model, site):
+    """Each with the second at which a node gives it, when the stream comes a second at a time."""
+    given, timed = [], []
+    with ZoneStore(site.store("Zone_A")) as store:
+        watcher = FallWatcher(Node(site, store, given.append, lambda *_: None))
+        watcher.use(model)
+        for second in range(1, int(samples[-1, 0]) + 40):
+            if len(part := samples[np.floor(samples[:, 0]) == second - 1]):
+                message = MotionMessage.of(part + np.array([T0 / 1000, 0, 0, 0]))
+                watcher.take(1, message.model_dump_json().encode(), second)
+            watcher.tick(second)
+            timed += [(second, advisory) for advisory in given[len(timed) :]]
+    return timed
 
 
 def test_an_impact_is_the_strongest_sample_of_its_neighbourhood():
@@ -107,7 +125,7 @@ def test_the_threshold_lies_between_the_classes_and_needs_a_few_falls():
     def chosen(falls):
         caught, disturbed = falls * (scoring.LEVELS <= 9), 50 * (scoring.LEVELS <= 2)
         return scoring.threshold(
-            np.column_stack([50 - disturbed, disturbed, falls - caught, caught, *[0 * caught] * 4])
+            np.column_stack([50 - disturbed, disturbed, falls - caught, caught, *[0 * caught] * 5])
         )
 
     assert 3 < chosen(20) < 8
@@ -124,17 +142,46 @@ def test_people_stay_whole_and_thresholds_come_from_neither_training_nor_test():
     assert len(dataset.nodes) == 4
 
 
-def test_predict_finds_the_falls_without_labels_and_agrees_with_the_node(fall_model, tmp_path):
-    write_trials(tmp_path, TRIALS)
-    (tmp_path / "trials.csv").unlink()
+def test_predict_finds_the_falls_without_labels_and_agrees_with_the_node(fall_model, ward, tmp_path):
+    write_trials(tmp_path / "data", TRIALS)
+    (tmp_path / "data/trials.csv").unlink()
     found = [
         row["trial"]
-        for row in csv.DictReader(cli("predict", fall_model, "--data", tmp_path).stdout.splitlines())
+        for row in csv.DictReader(cli("predict", fall_model, "--data", tmp_path / "data").stdout.splitlines())
     ]
     assert len(set(found) ^ {trial.name for trial in TRIALS if trial.label.fall}) <= 1
     model = Model(fall_model)
-    live = [t.name for t in TRIALS if any(is_fall(clip, model) for clip in Streams().add(1, t.samples, 0))]
+    given = {trial.name: advisories_for(trial.samples, model, ward.site) for trial in TRIALS}
+    live = [name for name, timed in given.items() if any(not advisory.quiet for _, advisory in timed)]
     assert live == found
+
+
+@pytest.mark.parametrize(
+    ("margin", "ending", "expected"),
+    [
+        pytest.param(0.1, struggling, [(False, 5)], id="no struggle cancels a clear fall"),
+        pytest.param(0.1, None, [(False, 5)], id="nor does a sensor that breaks"),
+        pytest.param(-2.0, lying_still, [(False, 20)], id="stillness settles a doubt"),
+        pytest.param(-0.5, struggling, [(True, 30)], id="a doubt that remains is a quiet note"),
+        pytest.param(-0.5, None, [(True, 30)], id="the end of a stream is not stillness"),
+        pytest.param(-2.0, struggling, [], id="someone who carries on is left alone"),
+        pytest.param(-5.0, lying_still, [], id="so is someone who rests after a knock"),
+    ],
+)
+def test_what_follows_an_impact_decides_between_an_alarm_a_note_and_nothing(ward, margin, ending, expected):
+    plan = Plan("fall", ward.site.layout, make_settings("fall", {}))
+    model = SimpleNamespace(plan=plan, score=lambda inputs: np.full((1, 1), margin))
+    samples = still(7, (5, 4))
+    timed = advisories_for(ending(samples, np.random.default_rng(0)) if ending else samples, model, ward.site)
+    first = [(second, advisory) for second, advisory in timed if advisory.time_ms == T0 + 5000]
+    assert [advisory.quiet for _, advisory in first] == [quiet for quiet, _ in expected]
+    assert all(second - 5 <= within_s for (second, _), (_, within_s) in zip(first, expected, strict=True))
+
+
+def test_only_seconds_that_were_received_count_as_still():
+    samples = still(30, (2, 4))
+    assert aftermath.still_s(samples, 2) == 24
+    assert aftermath.still_s(samples[(samples[:, 0] < 8) | (samples[:, 0] > 22)], 2) == 5
 
 
 def test_verdicts_become_examples_and_outlive_retention(tmp_path):
@@ -158,11 +205,11 @@ def test_a_site_goes_on_from_its_model_in_use(fall_model):
 
 def test_a_quieter_model_that_misses_more_falls_is_not_released():
     in_use, quieter = (
-        task.scoring.merit(task.scoring.metrics(np.array([*counts, 0, 0, 0, 0]), None))
+        task.scoring.merit(task.scoring.metrics(np.array([*counts, 0, 0, 0, 0, 0]), None))
         for counts in ((0, 20, 0, 10), (20, 0, 3, 7))
     )
     assert quieter < in_use
-    assert task.scoring.merit(task.scoring.metrics(np.array([20, 0, 0, 2, 0, 0, 0, 0]), None)) is None
+    assert task.scoring.merit(task.scoring.metrics(np.array([20, 0, 0, 2, 0, 0, 0, 0, 0]), None)) is None
 
 
 @pytest.mark.parametrize(

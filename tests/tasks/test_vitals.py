@@ -33,7 +33,7 @@ from mibes.tasks.vitals.store import Patients
 from mibes.tasks.vitals.watcher import NEEDED_H, score_stays
 from mibes.training.network import Network
 from mibes.zone_store.store import ZoneStore
-from mibes_cli.processes import is_listening
+from mibes_cli.processes import is_listening, stop
 
 task = get_task("vitals")
 ICUS = {"tasks": ["vitals"], "zones": {"A": {"nodes": ["MICU"]}}, "simulated": True}
@@ -216,14 +216,14 @@ def test_turning_urgent_is_one_advisory_even_across_a_restart_until_the_patient_
     unit.hours(range(12, 20), ILL)
     unit.restart()
     unit.hours(range(20, 24), ILL)
-    assert (len(unit.advisories), unit.list.patients[0].urgency, unit.list.patients[0].news2) == (
-        1,
-        "urgent",
-        12,
-    )
+    (patient,) = unit.list.patients
+    assert [advisory.reason for advisory in unit.advisories] == ["news2", None]
+    assert (patient.sepsis, patient.news2, patient.recent["hr"]) == ("urgent", 12, [125] * 12)
+    assert patient.reasons
+    assert {measure for measure, _, _ in patient.reasons} <= ILL.keys()
     unit.hours(range(24, 60), WELL)
     unit.hours(range(60, 66), ILL)
-    assert len(unit.advisories) == 2
+    assert len(unit.advisories) == 4
     unit.hours([67], {}, discharged=True)
     assert unit.list.patients == []
 
@@ -239,7 +239,37 @@ def test_the_site_file_overrides_a_nodes_thresholds(unit, ward):
     ward.change(vitals={"A.MICU": {"watch": 1e-9, "urgent": 1}})
     unit = Icu(ward.site, unit.model)
     unit.hours(range(8), ILL)
-    assert (unit.advisories, unit.list.patients[0].urgency) == ([], "watch")
+    assert unit.list.patients[0].sepsis == "watch"
+
+
+@pytest.mark.parametrize("has_model", [True, False])
+def test_a_high_news2_is_urgent_whatever_the_model_says_and_a_silent_bed_comes_next(unit, has_model):
+    unit.watcher.use(unit.model if has_model else None)
+    unit.hours([200], WELL, patient_id="well")
+    unit.hours([195], WELL, patient_id="silent")
+    unit.hours([200], WELL | {"hr": 35, "spo2": 70, "resp": 6}, patient_id="dying")
+    listed = [(score.patient, score.urgency, score.is_silent) for score in unit.list.patients]
+    assert [(name, is_silent) for name, _, is_silent in listed] == [
+        ("dying", False),
+        ("silent", True),
+        ("well", False),
+    ]
+    assert listed[0][1] == "urgent"
+    assert ("dying", "news2") in [(advisory.patient, advisory.reason) for advisory in unit.advisories]
+
+
+def test_observations_wait_at_the_broker_while_a_node_is_away(ward, broker):
+    ward.change(**ICUS, broker={"port": broker.port})
+    ward.keep_only_zones("A")
+    cli("init", ward.root)
+    node = ward.start("node")
+    ward.wait_for_watch("A.MICU")
+    stop(node)
+    observation = {"patient_id": "p", "time_ms": round(time.time() * 1000), **ILL}
+    ward.publish("zones/A.MICU/vitals", observation, until="zones/A.MICU/vitals")
+    ward.start("node")
+    with ZoneStore(ward.site.store("A.MICU")) as store:
+        assert eventually(lambda: store.tables(Patients).present(0)) == ["p"]
 
 
 def test_only_stays_with_an_outcome_are_trained_on_and_outlive_retention(unit):
@@ -275,7 +305,7 @@ def test_live_scores_equal_predict_for_real_stays_longer_than_the_look_back(unit
     )
     for name, score in zip(names, scores, strict=True):
         assert score.risks == pytest.approx([float(row["risk"]) for row in rows[name][-12:]], abs=1e-4)
-        assert score.urgency == rows[name][-1]["urgency"]
+        assert score.sepsis == rows[name][-1]["urgency"]
 
 
 def test_replayed_stays_reach_the_console_alarm_once_and_train_the_next_model(
@@ -297,18 +327,23 @@ def test_replayed_stays_reach_the_console_alarm_once_and_train_the_next_model(
             for hour in hours
         ]
         ward.publish("zones/A.MICU/vitals", stay, until="nodes/A.MICU/patients")
-        expect(page.locator(".alarm.vitals")).to_contain_text(
-            "A.MICU, Bed 4Patient <b>7 is at raised risk of sepsis."
-        )
+        expect(page.locator(".alarm.vitals")).to_contain_text("A.MICU, Bed 4Patient <b>7 has a NEWS2 of 7")
+        expect(page.locator(".alarm.vitals")).to_contain_text("Patient <b>7 is at raised risk of sepsis.")
 
     write_stays(tmp_path / "stays", seed=5, count=14)
     cli("replay", tmp_path / "stays", "--site", ward.root, "--speed", 0)
     page.get_by_role("link", name="Patients").click()
-    expect(page.locator("#page-patients tr")).to_have_count(16)
-    expect(page.locator("#page-patients tr").nth(1)).to_contain_text("Urgent")
-    expect(page.locator("#page-patients tr").last).to_contain_text("Routine")
-    expect(page.locator("#page-patients polyline")).to_have_count(15)
-    assert [alarm.presses for alarm in ward.alarms("vitals") if "<b>7" in alarm.text] == [1]
+    patients = page.locator("#page-patients .patient")
+    expect(patients).to_have_count(15)
+    expect(patients.first).to_contain_text("Urgent")
+    expect(patients.last).to_contain_text("Routine")
+    page.set_viewport_size({"width": 375, "height": 700})
+    ill = patients.filter(has_text="<b>7")
+    ill.get_by_role("button").click()
+    expect(ill).to_contain_text("Heart rate")
+    box = ill.get_by_text("NEWS2 12").bounding_box()
+    assert 0 < box["x"] < box["x"] + box["width"] < 375
+    assert [alarm.presses for alarm in ward.alarms("vitals") if "<b>7" in alarm.text] == [2]
 
     eventually(lambda: is_listening(ward.site.file.server.port))
     cli("train", "vitals", "--site", ward.root, "--rounds", 1, "--set", "steps=2", "--out", tmp_path / "run")

@@ -20,8 +20,10 @@ WATCHED_S = 25
 STILL_G = 0.07  # a second is still if its samples lie this close to their mean
 FEWEST_SAMPLES = 5  # in a second
 # Anyone may pause for the first of these. After the second, a longer rest says no more.
-PAUSE_S, ENOUGH_S = 4, 16
-NOTE_MARGIN = -1.0
+PAUSE_S, ENOUGH_S = 6, 20
+NEARLY_CERTAIN = 2.3  # as a logit
+MOST_CAUTION = 1.75
+NOTE_MARGIN = -1.0  # from the alarm's threshold
 
 
 def still_s(samples: Samples, impact_s: float) -> float:
@@ -42,3 +44,12 @@ def still_s(samples: Samples, impact_s: float) -> float:
 def credited_s(still_seconds: ArrayLike) -> NDArray[np.float32]:
     """The part of a stillness that counts towards a fall."""
     return np.asarray(np.asarray(still_seconds, np.float32).clip(PAUSE_S, ENOUGH_S) - PAUSE_S)
+
+
+def cautious(parting: float) -> float:
+    """The alarm's threshold, from the score that best parts the validation trials.
+
+    Their few hours cannot show how often a model errs in weeks of wear, so an alarm waits for a near certainty.
+    A model that is never so sure, as after a short training, is not held to that.
+    """
+    return float(np.clip(NEARLY_CERTAIN, parting, parting + MOST_CAUTION))

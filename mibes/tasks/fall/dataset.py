@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +39,10 @@ class Episode:
     labelled: bool = False
     node: str = ""
     part: int = UNASSIGNED
+
+    @property
+    def is_wear(self) -> bool:
+        return bool(self.rows["length_s"][0] >= LONG_S)
 
     @classmethod
     def of(cls, samples: Samples, label: TrialLabel | None, found: Sequence[int] | None = None) -> "Episode":
@@ -100,13 +105,19 @@ def as_dataset(trials: Sequence[Trial], *, simulated: bool) -> Dataset[list[Epis
     if len({bool(episode.node) for episode in episodes}) > 1:
         raise MibesError("Some trials name a zone and some do not. Give every trial a zone, or none.")
     kinds = _kinds(episodes)
-    validating = {person for people in kinds for person in people[2::4]}
+    validating = {person for people in kinds for person in people[2::7]}
     dealt = [person for people in kinds for person in people]
     zones = max(1, min(SPREAD_ZONES, len(dealt) // 3))
     homes = {person: f"Zone_{place % zones + 1}" for place, person in enumerate(dealt)}
+    # A resident wears a sensor in every zone, so daily wear is dealt out by the stretch and not by the person.
+    wear_homes = cycle(dict.fromkeys(homes.values()))
     episodes = [
-        replace(e, node=e.node or homes[e.person], part=VALIDATION if e.person in validating else TRAINING)
-        for e in episodes
+        replace(
+            episode,
+            node=episode.node or (next(wear_homes) if episode.is_wear else homes[episode.person]),
+            part=VALIDATION if episode.person in validating else TRAINING,
+        )
+        for episode in episodes
     ]
     layout = Layout(bare_nodes=tuple(sorted({episode.node for episode in episodes})))
     if len(layout.nodes) > MAX_NODES:
@@ -127,10 +138,8 @@ def _kinds(episodes: Sequence[Episode]) -> list[list[str]]:
     """People who fell, those with daily wear, and the rest, each in an order that says nothing about them."""
     kind: defaultdict[str, int] = defaultdict(lambda: 2)
     for episode in episodes:
-        first = episode.rows[0]
-        kind[episode.person] = min(
-            kind[episode.person], 0 if first["fall"] else 1 if first["length_s"] >= LONG_S else 2
-        )
+        own_kind = 0 if episode.rows["fall"][0] else 1 if episode.is_wear else 2
+        kind[episode.person] = min(kind[episode.person], own_kind)
     return [
         sorted((person for person in kind if kind[person] == wanted), key=stable_hash) for wanted in range(3)
     ]

@@ -96,9 +96,8 @@ def tally_of(examples: Examples, margins: NDArray[np.float32]) -> Tally:
         counts[2 * int(first["fall"]) + bool(alarms)] += 1
         if first["fall"]:
             continue
-        hours = (
-            first["length_s"] / 3600 if first["peak_g"] == 0 else 0
-        )  # only an episode's opening row has its length
+        # An episode's hours are counted at its opening row, so that they count once if it is cut in two.
+        hours = first["length_s"] / 3600 if first["peak_g"] == 0 else 0
         counts[4:6] += alarms, hours
         if first["length_s"] >= LONG_S:
             notes = len(impacts.alarms(times_s[margins[run] >= NOTE_MARGIN])) - alarms

@@ -10,9 +10,10 @@ from mibes.learning.settings import Settings
 
 class FallSettings(Settings):
     network: Literal["pair", "mlp"] = "pair"
+    rounds: int = Field(24, ge=1, le=1000)
     steps: int = Field(60, ge=0, le=1_000_000)
     batch: int = Field(48, ge=1, le=65536)
-    momentum: float = Field(0.5, ge=0, lt=1)
+    momentum: float = Field(0.6, ge=0, lt=1)
     learning_rate: float = Field(3e-3, gt=0)
     final_rate_share: float = Field(0.2, ge=0, le=1)
     focal_alpha: float = Field(0.5, gt=0, lt=1)
@@ -20,13 +21,13 @@ class FallSettings(Settings):
     label_smoothing: float = Field(0.1, ge=0, lt=1)
 
     width: int = Field(256, ge=2, le=2048)
-    fall_repeats: int = Field(5, ge=1, le=50)  # how often a fall is shown
+    fall_repeats: int = Field(8, ge=1, le=50)  # how often a fall is shown
     wear_repeats: int = Field(4, ge=1, le=50)  # and an impact from daily wear
     still_repeats: int = Field(4, ge=1, le=50)  # times that, if stillness followed it
     tilt_deg: float = Field(15.0, ge=0, le=180)  # training turns each example by about this much
     cut_share: float = Field(0.1, ge=0, le=1)  # of training examples, shown with an end of the stream in them
     narrow_share: float = Field(0.3, ge=0, le=1)  # shown as a sensor that stops at 2 g would have them
-    still_credit: float = Field(0.3, ge=0, le=10)  # what a second of stillness adds to an impact's logit
+    still_credit: float = Field(0.22, ge=0, le=10)  # what a second of stillness adds to an impact's logit
 
     private_recipe: ClassVar = {**Settings.private_recipe, "network": "mlp"}
 

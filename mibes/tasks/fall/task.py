@@ -36,7 +36,7 @@ class FallTask(Lossy[list[Episode]], Calibrated[FallSettings], Task[FallSettings
     study = StudyHints(
         quick={"rounds": 4, "steps": 20, "learning_rate": 3e-3},
         variants={
-            "summaries alone": {"network": "mlp", "still_credit": 0.3},
+            "summaries alone": {"network": "mlp", "still_credit": 0.22},
             "no credit for stillness": {"still_credit": 0.0},
             "not turned": {"tilt_deg": 0.0},
             "daily wear shown once": {"wear_repeats": 1},
@@ -118,7 +118,8 @@ class FallTask(Lossy[list[Episode]], Calibrated[FallSettings], Task[FallSettings
         return scoring.calibration_tally(examples, self.logits(examples, plan, scorer)[:, 0])
 
     def thresholds(self, tally: Tally, plan: FallPlan) -> Thresholds:
-        return {EVERYWHERE: [scoring.threshold(tally)]}
+        parting = scoring.threshold(tally)
+        return {EVERYWHERE: [aftermath.cautious(parting) if plan.settings.still_credit else parting]}
 
     def candidates(self, records: list[Episode], plan: FallPlan) -> Candidates:
         strongest = np.array([episode.rows[episode.rows["peak_g"].argmax()] for episode in records])

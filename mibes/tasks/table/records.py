@@ -62,15 +62,11 @@ def read_records(paths: Sequence[Path], settings: TableSettings, *, needs_sites:
 
     by_name = dict(table.by_name)
     headings = ", ".join(column.heading for column in list(by_name.values())[:60])
-    if needs_sites and not settings.node_column:
-        raise MibesError(
-            f"Say which column names each row's site, with node_column=NAME. There are: {headings}."
-        )
     lists = {"ignore_columns": ignored, "category_columns": codes}
     asked = [*named.items(), *((role, name) for role, names in lists.items() for name in names)]
     for role, name in asked:
         if name not in by_name and (needs_sites or role in ("label_column", "group_column")):
-            raise MibesError(f"{paths[0]}: has no column {name!r}, for {role}. There are: {headings}.")
+            raise MibesError(f"{paths[0]}: has no column {name!r}. Set {role} to one of: {headings}.")
 
     special = {role: by_name.pop(name) for role, name in named.items() if name in by_name}
     notes = []

@@ -23,8 +23,8 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 
 class TableSettings(Settings):
-    label_column: Name = "label"
-    node_column: Name = ""  # it names each row's site. A live node's own file needs none
+    label_column: Name = Field("label", min_length=1)
+    node_column: Name = Field("site", min_length=1)  # a live node's own file needs none
     group_column: Name = ""  # such as a patient's id. Without one, each row is a person
     severe_class: Names = ()
     classes: Names = ()  # all that there are. A live run with `epsilon` needs them

@@ -35,12 +35,12 @@ class TableSimulator(Simulator):
         died = risk - 4.2 > rng.logistic(size=count)
         columns = {
             "patient": [f"example-{number}" for number in range(1, count + 1)],
-            "hospital": hospital.tolist(),
+            "site": hospital.tolist(),
             "age": age.tolist(),
             "pulse": pulse.tolist(),
             "lactate": np.where(rng.random(count) < 0.2, "", lactate.astype(str)).tolist(),
             "admission": admission.tolist(),
-            "outcome": np.where(died, "died", "survived").tolist(),
+            "label": np.where(died, "died", "survived").tolist(),
         }
         refuse_to_overwrite(out)
         write_table(out, list(columns), zip(*columns.values(), strict=True))

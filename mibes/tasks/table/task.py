@@ -51,7 +51,7 @@ class TableTask(
     # Records
 
     def read(self, paths: Sequence[Path]) -> Dataset[Records]:
-        return self.read_as(paths, TableSettings(node_column="node"))
+        return self.read_as(paths, TableSettings())
 
     def read_as(self, paths: Sequence[Path], settings: TableSettings) -> Dataset[Records]:
         return read_dataset(paths, settings)
@@ -113,6 +113,11 @@ class TableTask(
         if settings.epsilon and not settings.classes and "classes" not in plan.facts:
             raise MibesError(
                 "With epsilon, the nodes do not name their classes. List them, as classes=no,yes."
+            )
+        if len(claimed) < 2 and not settings.classes and "classes" not in plan.facts:
+            raise MibesError(
+                f"A node names only a class that {FEWEST_PEOPLE} of its people are in, which leaves fewer than two. "
+                "List them, as classes=no,yes."
             )
         classes = plan.facts.get("classes") or in_order(settings.classes or claimed, settings)
         return {"classes": classes, "schema": agreed._asdict()}
