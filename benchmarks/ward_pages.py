@@ -91,6 +91,12 @@ def time_pages(client: httpx.Client) -> None:
         "Survey": "survey",
         "Learning": "learning",
         "Logins": "logins",
+        "Faults": "faults",
+        "Who is on duty": "duty",
+        "Buttons": "buttons",
+        "The login's own details": "me",
+        "Health": "../health",
+        "Metrics": "../metrics",
     }
     slowest_ms = {name: max(time_ms(client, path) for _ in range(REPEATS)) for name, path in paths.items()}
     for name, taken_ms in slowest_ms.items():
@@ -102,6 +108,26 @@ def time_pages(client: httpx.Client) -> None:
         at_most=0.1,
     )
     print(f"Every call as CSV: {time_ms(client, 'calls.csv') / 1000:.1f} s")
+
+
+def time_changes(client: httpx.Client) -> None:
+    """Each of these waits for the disk, or for a password's hash."""
+    changes = {
+        "residents": {"name": "Ada Example", "tag": 900},
+        "residents/7/change": {"away": True},
+        "residents/8/discharge": {},
+        "pendants/9/start": {},
+        "pendants/9/stop": {},
+        "duty/floors": {"floors": []},
+        "logins/add": {"name": "night", "role": "staff"},
+        "logins/remove": {"name": "night"},
+        "survey/10/enter": {"room": HOME.rooms[0]},
+        "survey/10/finish": {},
+        "faults/acknowledge": {},
+    }
+    for path, body in changes.items():
+        response = client.post(path, json=body).raise_for_status()
+        target(f"POST {path}, ms", 1000 * response.elapsed.total_seconds(), at_most=200)
 
 
 def time_presses(site: Site, press: Callable[[int], None], first_tag: int) -> float:
@@ -134,6 +160,7 @@ def main(folder: Path) -> None:
     with busy_home(folder) as (site, send):
         client = signed_in(site, "manager")
         time_pages(client)
+        time_changes(client)
 
         def press(tag: int) -> None:
             anchor = HOME.layout.anchors[0]

@@ -9,6 +9,7 @@ import sys
 from importlib.metadata import version
 from typing import Annotated
 
+import typer.core
 from pydantic import ValidationError
 from typer import Exit, Option, Typer
 
@@ -30,6 +31,9 @@ from mibes_cli.commands import (
 )
 
 GC_ALLOCATIONS = 20_000  # between sweeps
+
+# Otherwise Typer escapes the help for Rich even where Rich does not print it, and shows "\[default: 1]".
+typer.core.HAS_RICH = False
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for group in (

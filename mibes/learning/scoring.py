@@ -101,7 +101,7 @@ class BinaryScoring(Scoring[Any]):
         return Decisions(examples.label[is_known], answers, None if logits is None else scores)
 
 
-def probability(logits: Logits) -> NDArray[np.float64]:
+def probability(logits: NDArray[np.floating]) -> NDArray[np.float64]:
     """The logistic function, written so that it cannot overflow."""
     return np.asarray((1 + np.tanh(logits.astype(np.float64) / 2)) / 2)
 

@@ -126,7 +126,8 @@ def test_masks_change_nothing_and_hide_every_nodes_sums(task, secrets, tmp_path)
     dataset = simulated(task, tmp_path)
     if len(dataset.nodes) < 3:  # one door's anchors lie in one zone, and the other nodes rest
         dataset = replace(dataset, nodes={"Rest.a": [], "Rest.b": []} | dataset.nodes)
-    options = {"task": task, "steps": 3, "hold_out": tuple(dataset.groups[-1:])}
+    held_out = dataset.groups[-80:] if task == "table" else dataset.groups[-1:]
+    options = {"task": task, "steps": 3, "hold_out": tuple(held_out)}
     options |= {"units": 32} if task == "room" else {}
     masked, grid = train(dataset, masked=True, **options)
     unmasked, _ = train(dataset, **options)

@@ -65,14 +65,14 @@ def test_the_tutorial_runs_as_a_script_of_under_forty_lines(tmp_path):
 
 @pytest.mark.slow
 def test_hospitals_train_live_on_their_own_files_with_a_researchers_code(ward, stays, tmp_path):
-    ward.change(tasks=["table"], zones={name: {} for name in ("North", "South", "East")})
+    ward.change(tasks=["table"], zones={name: {"nodes": ["Main"]} for name in ("North", "South", "East")})
     ward.keep_only_zones("North", "South", "East")
     cli("init", ward.root)
     write_module(ward.root / "code")
     table = pd.read_csv(stays).query("site != 'West'")
     (ward.root / "tables").mkdir()
     for name, own in table.groupby("site"):
-        own.drop(columns="site").to_csv(ward.root / f"tables/{name}.csv", index=False)
+        own.drop(columns="site").to_csv(ward.root / f"tables/{name}.Main.csv", index=False)
     ward.start("server")
     ward.start("node")
     eventually(lambda: is_listening(ward.site.file.server.port))

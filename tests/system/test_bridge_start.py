@@ -185,7 +185,11 @@ def test_one_damaged_delivery_holds_up_no_other(ward):
     [
         ("escalate_after_s", "escalate_afer_s", "escalate_afer_s: there is no such setting"),
         ("notify = []", 'notify = ["nfty://ward"]', "notify address 1 is not one that apprise understands"),
-        ('"room",', '"room", "falls",', "no task 'falls'. Use one of: door, fall, room, status, vitals"),
+        (
+            '"room",',
+            '"room", "falls",',
+            "no task 'falls'. Use one of: door, fall, room, status, table, vitals",
+        ),
         ("[console]", "[console", "Expected ']'"),
     ],
 )

@@ -112,13 +112,14 @@ def test_the_services_run_a_federation(tmp_path):
         network.run("station", *curl, "--json", login, "http://127.0.0.1:8080/api/login")
 
         def ask(route, *options):
-            return json.loads(
-                network.run("station", *curl, *options, f"http://127.0.0.1:8080/api/{route}").stdout
-            )
+            answer = network.run("station", *curl, *options, f"http://127.0.0.1:8080/api/{route}")
+            assert answer.returncode == 0, answer.stderr
+            return json.loads(answer.stdout)
 
         assert {device["state"] for device in ask("ward")["devices"]} == {"ok"}
         (wanderer,) = [resident for resident in ask("simulator") if resident["can_leave"]]
-        ask("simulator/1/fall", "--json", "{}")
-        ask(f"simulator/{wanderer['tag']}/leave", "--json", "{}")
+        posting = ("--json", "{}", "--header", f"X-CSRF: {ask('me')['csrf']}")
+        ask("simulator/1/fall", *posting)
+        ask(f"simulator/{wanderer['tag']}/leave", *posting)
         site = load_site(tmp_path / "bridge")
         eventually(lambda: {"fall", "door"} <= {alarm.kind for alarm in recall(site).open_alarms}, 90)

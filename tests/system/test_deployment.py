@@ -70,7 +70,7 @@ def deployed(tmp_path_factory):
     with Ward(folder / "site") as ward, Network(folder) as network, PseudoPort() as port:
         made = Deployment(ward, network, port)
         port.wait_for_reader()
-        feed_simulated_history(made.sites["bridge"], port.send, seed=42)
+        feed_simulated_history(made.sites["bridge"], port.send, seed=42, count=6)
         yield made
 
 

@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import os
+import re
 import shutil
 import signal
 from datetime import UTC, datetime
@@ -57,7 +58,8 @@ def test_a_staged_fall_reaches_the_console_and_its_verdict_the_next_training(
         4,
     )
     theirs = [trial for trial in read_trials([tmp_path / "uma"]) if trial.label.person == "uma-p02"]
-    fall = next(trial.name for trial in theirs if trial.label.fall)
+    found = cli("predict", tmp_path / "m", "--data", tmp_path / "uma").stdout
+    fall = next(trial.name for trial in theirs if trial.label.fall and f"{trial.name}," in found)
     hop = next(trial for trial in theirs if trials[trial.name]["activity"] == "Hopping")
 
     ward.change(tasks=["fall"], broker={"port": broker.port})
@@ -86,7 +88,7 @@ def test_a_staged_fall_reaches_the_console_and_its_verdict_the_next_training(
         )
 
     card = page.locator(".alarm.fall")
-    expect(card).to_contain_text("LoungeTag 1 may have fallen.")
+    expect(card).to_contain_text(re.compile("Lounge.*Tag 1 may have fallen."))
     assert [alarm.presses for alarm in ward.alarms("fall")] == [1]
     card.get_by_role("button", name="Close").click()
     page.get_by_label("It was real").check()

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -73,7 +74,7 @@ def test_it_trains_on_a_real_federation_and_its_alarm_reaches_the_console(fever_
     ward.publish("skin/1", {"time_ms": T0, **FEVERISH}, until="nodes/Zone_B/advisory")
     card = page.locator(".alarm.fever")
     expect(card).to_contain_text("Possible fever")
-    expect(card).to_contain_text("LoungeTag 1 may have a fever.")
+    expect(card).to_contain_text(re.compile("Lounge.*Tag 1 may have a fever."))
 
 
 def test_kits_carry_it_and_its_sender_gets_a_login(fever_ward, tmp_path):

@@ -142,6 +142,14 @@ def test_people_stay_whole_and_thresholds_come_from_neither_training_nor_test():
     assert len(dataset.nodes) == 4
 
 
+@pytest.mark.parametrize(
+    ("parting", "highest_other", "expected"),
+    [(1.0, 2.0, 2.3), (0.0, 2.0, 1.75), (0.4, -3.0, 0.4), (3.0, 3.5, 3.0)],
+)
+def test_the_threshold_rises_only_where_other_things_come_near_it(parting, highest_other, expected):
+    assert aftermath.cautious(parting, highest_other) == expected
+
+
 def test_predict_finds_the_falls_without_labels_and_agrees_with_the_node(fall_model, ward, tmp_path):
     write_trials(tmp_path / "data", TRIALS)
     (tmp_path / "data/trials.csv").unlink()

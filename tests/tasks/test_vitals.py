@@ -140,8 +140,21 @@ def test_a_site_gets_its_own_thresholds_only_with_enough_patients():
     total = tally(0, 100, 500) + tally(1, 160, 500) + tally(2, 200, 5)
     chosen = calibration.thresholds(total, ["a", "b", "c"])
     assert list(chosen) == ["*", "a", "b"]
-    assert np.log(chosen["b"][1] / (1 - chosen["b"][1])) == pytest.approx(scoring.EDGES[160], abs=0.2)
-    assert chosen["a"][0] < chosen["a"][1] < chosen["b"][1]
+    _, urgent, offset = chosen["b"]
+    assert np.log(urgent / (1 - urgent)) - offset == pytest.approx(scoring.EDGES[160], abs=0.2)
+    assert chosen["a"].watch < chosen["a"].urgent
+
+
+def test_a_site_with_three_times_the_sepsis_that_the_model_expects_gets_higher_risks():
+    rows = np.zeros(100_000, [("to_onset_h", np.float32)])
+    is_urgent = np.arange(len(rows)) < 3000
+    rows["to_onset_h"] = np.where(is_urgent, 3, np.inf)
+    hours = Examples.of_rows(rows, 2 * is_urgent, np.full(len(rows), ""), np.zeros(len(rows), int))
+    one_in_a_hundred = np.full(len(rows), np.log(1 / 99))
+    total = calibration.tally(replace(hours, source=SimpleNamespace(rows=rows)), one_in_a_hundred, nodes=1)
+    chosen = calibration.thresholds(total, ["a"])
+    assert np.exp(chosen["a"].offset) == pytest.approx(3100 / 1100, rel=0.05)
+    assert chosen["*"].offset == 0
 
 
 def test_inputs_know_nothing_of_the_future_the_clock_or_the_label(trained, examples):
@@ -336,7 +349,8 @@ def test_replayed_stays_reach_the_console_alarm_once_and_train_the_next_model(
     patients = page.locator("#page-patients .patient")
     expect(patients).to_have_count(15)
     expect(patients.first).to_contain_text("Urgent")
-    expect(patients.last).to_contain_text("Routine")
+    expect(patients.nth(3)).to_contain_text("No observation for")  # the shorter stays ended hours ago
+    expect(patients.last).not_to_contain_text("Urgent")
     page.set_viewport_size({"width": 375, "height": 700})
     ill = patients.filter(has_text="<b>7")
     ill.get_by_role("button").click()

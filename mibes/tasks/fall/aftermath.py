@@ -23,6 +23,7 @@ FEWEST_SAMPLES = 5  # in a second
 PAUSE_S, ENOUGH_S = 6, 20
 NEARLY_CERTAIN = 2.3  # as a logit
 MOST_CAUTION = 1.75
+CLEARANCE = 1.0
 NOTE_MARGIN = -1.0  # from the alarm's threshold
 
 
@@ -46,10 +47,11 @@ def credited_s(still_seconds: ArrayLike) -> NDArray[np.float32]:
     return np.asarray(np.asarray(still_seconds, np.float32).clip(PAUSE_S, ENOUGH_S) - PAUSE_S)
 
 
-def cautious(parting: float) -> float:
-    """The alarm's threshold, from the score that best parts the validation trials.
+def cautious(parting: float, highest_other: float) -> float:
+    """The alarm's threshold, from the score that best parts the validation trials, and the highest without a fall.
 
     Their few hours cannot show how often a model errs in weeks of wear, so an alarm waits for a near certainty.
-    A model that is never so sure, as after a short training, is not held to that.
+    It need not, if nothing but falls came anywhere near that. Nor is a model that is never so sure held to it.
     """
-    return float(np.clip(NEARLY_CERTAIN, parting, parting + MOST_CAUTION))
+    wanted = min(NEARLY_CERTAIN, highest_other + CLEARANCE)
+    return float(np.clip(wanted, parting, parting + MOST_CAUTION))

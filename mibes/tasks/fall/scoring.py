@@ -119,3 +119,10 @@ def threshold(calibration: Tally) -> float:
     cost += FALSE_HOURLY_COST * c.wear_false_alarms / np.maximum(c.wear_hours, 1)
     weights = np.exp(-np.square((LEVELS[:, None] - LEVELS) / SOFTNESS) / 2)
     return float(LEVELS[(weights @ cost / weights.sum(axis=1) + 0.002 * np.abs(LEVELS)).argmin()])
+
+
+def highest_other(calibration: Tally) -> float:
+    """The highest level at which something without a fall alarms. With nothing of the kind to go by, the top one."""
+    counts = Counts(*calibration.reshape(len(LEVELS), -1).T)
+    alarming = LEVELS[np.greater(counts.disturbed, 0)]
+    return float(alarming[-1] if len(alarming) else LEVELS[-1])

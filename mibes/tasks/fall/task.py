@@ -119,7 +119,9 @@ class FallTask(Lossy[list[Episode]], Calibrated[FallSettings], Task[FallSettings
 
     def thresholds(self, tally: Tally, plan: FallPlan) -> Thresholds:
         parting = scoring.threshold(tally)
-        return {EVERYWHERE: [aftermath.cautious(parting) if plan.settings.still_credit else parting]}
+        if not plan.settings.still_credit:
+            return {EVERYWHERE: [parting]}
+        return {EVERYWHERE: [aftermath.cautious(parting, scoring.highest_other(tally))]}
 
     def candidates(self, records: list[Episode], plan: FallPlan) -> Candidates:
         strongest = np.array([episode.rows[episode.rows["peak_g"].argmax()] for episode in records])

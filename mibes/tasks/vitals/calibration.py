@@ -1,20 +1,30 @@
-"""Each site's thresholds. A node chooses its own, so that the server sees only the counts of all sites together."""
+"""Each site's thresholds, and its own level of risk, as sepsis is commoner at some sites than the vitals show.
+
+A node chooses its own, so that the server sees only the counts of all sites together.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mibes.learning.examples import UNLABELLED, Examples
 from mibes.learning.plan import EVERYWHERE, Thresholds
-from mibes.learning.scoring import Tally
-from mibes.tasks.vitals.scoring import BINS, EDGES, URGENT, bins_of, worth_of_alert
+from mibes.learning.scoring import Tally, probability
+from mibes.tasks.vitals.scoring import BINS, EDGES, STEP, URGENT, bins_of, worth_of_alert
 
 USUAL_THRESHOLDS = (0.015, 0.025)
 FEWEST_URGENT_HOURS = 100  # about ten patients. A site with fewer takes the thresholds of all sites together
 SOFTNESS = 0.25  # in logits
 ROWS = 4  # hours, urgent hours, and the utility that an alert would gain and lose
-CHOICE = 3  # whether a site has chosen, and its two bins
+CHOICE = 4  # whether a site has chosen, its two bins, and its offset
+
+
+class SiteLevels(NamedTuple):
+    watch: float  # a risk, as the next is
+    urgent: float
+    offset: float = 0.0  # added to the logit of every risk at this site
 
 
 def size(nodes: int) -> int:
@@ -29,20 +39,26 @@ def tally(examples: Examples, logits: NDArray[np.float32], nodes: int) -> Tally:
     cells = (examples.node.clip(min=0) * BINS + bins_of(logits))[known]
     counts = np.array([np.bincount(cells, weight[known], nodes * BINS) for weight in weights], np.float64)
     by_node = counts.reshape(ROWS, nodes, BINS).swapaxes(0, 1)
-    choices = [(1, *bins) if (bins := _choose(own)) else (0, 0, 0) for own in by_node]
+    choices = [(1, *bins, _offset(own)) if (bins := _choose(own)) else (0,) * CHOICE for own in by_node]
     return np.concatenate([by_node.sum(axis=0).ravel(), np.ravel(choices)])
 
 
 def thresholds(total: Tally, nodes: Sequence[str]) -> Thresholds:
     counts, choices = np.split(total, [ROWS * BINS])
     together = _choose(counts.reshape(ROWS, BINS))
-    chosen = {EVERYWHERE: _risks(np.array(together)) if together else USUAL_THRESHOLDS}
+    chosen = {EVERYWHERE: _levels(np.array(together), 0.0) if together else SiteLevels(*USUAL_THRESHOLDS)}
     for node, choice in zip(nodes, choices.reshape(-1, CHOICE), strict=True):
-        if choice[
-            0
-        ]:  # it is more than 1 only in a study, which may deal one site's patients to several clients
-            chosen[node] = _risks(choice[1:] / choice[0])
+        # There is more than one chooser only in a study, which may deal one site's patients to several clients.
+        if choosers := choice[0]:
+            chosen[node] = _levels(choice[1:3] / choosers, float(choice[3] / choosers))
     return chosen
+
+
+def _offset(counts: Tally) -> float:
+    """From how many urgent hours the site has, and how many the model expects. With few, it stays near 0."""
+    hours, urgent_hours, _, _ = counts
+    expected = hours @ probability(EDGES + STEP / 2)
+    return float(np.log((urgent_hours.sum() + FEWEST_URGENT_HOURS) / (expected + FEWEST_URGENT_HOURS)))
 
 
 def _choose(counts: Tally) -> tuple[int, int] | None:
@@ -56,7 +72,7 @@ def _choose(counts: Tally) -> tuple[int, int] | None:
     return int(min(watch, urgent)), int(urgent)
 
 
-def _risks(bins: NDArray[np.float64]) -> tuple[float, float]:
-    logits = np.interp(bins, np.arange(BINS), EDGES)
-    watch, urgent = (1 / (1 + np.exp(-logits))).tolist()
-    return watch, urgent
+def _levels(bins: NDArray[np.float64], offset: float) -> SiteLevels:
+    logits = np.interp(bins, np.arange(BINS), EDGES) + offset
+    watch, urgent = probability(logits).tolist()
+    return SiteLevels(watch, urgent, offset)

@@ -151,12 +151,13 @@ class VitalsTask(
         return plan.settings.model_dump(include={"width", "hidden", "dropout"})
 
     def risk_logits(self, examples: Examples, plan: VitalsPlan, scorer: Scorer) -> NDArray[np.float32]:
-        return risk_logits_of(super().logits(examples, plan, scorer), plan)
+        offsets = np.array([levels.offset for levels in _levels_by_node(plan)], np.float32)
+        return risk_logits_of(super().logits(examples, plan, scorer), plan) + offsets[examples.node]
 
     def logits(self, examples: Examples, plan: VitalsPlan, scorer: Scorer) -> NDArray[np.float32]:
         """The risk's logit, and the level by the thresholds of the patient's site."""
         logits = self.risk_logits(examples, plan, scorer)
-        pairs = np.array([thresholds_at(plan, node) for node in (*plan.layout.nodes, EVERYWHERE)])
+        pairs = np.array([(levels.watch, levels.urgent) for levels in _levels_by_node(plan)])
         levels = (probability(logits)[:, None] >= pairs[examples.node]).sum(axis=1)
         return np.column_stack([logits, levels]).astype(np.float32)
 
@@ -212,7 +213,12 @@ def risk_logits_of(outputs: NDArray[np.float32], plan: VitalsPlan) -> NDArray[np
     return np.asarray(urgent - np.logaddexp(routine, watch))
 
 
-def thresholds_at(plan: VitalsPlan, node: str) -> Sequence[float]:
-    """The risks from which a patient is watch, and urgent."""
-    chosen = {name.casefold(): pair for name, pair in (plan.thresholds or {}).items()}
-    return chosen.get(node.casefold()) or chosen.get(EVERYWHERE) or calibration.USUAL_THRESHOLDS
+def levels_at(plan: VitalsPlan, node: str) -> calibration.SiteLevels:
+    chosen = {name.casefold(): levels for name, levels in (plan.thresholds or {}).items()}
+    own = chosen.get(node.casefold()) or chosen.get(EVERYWHERE) or calibration.USUAL_THRESHOLDS
+    return calibration.SiteLevels(*own)
+
+
+def _levels_by_node(plan: VitalsPlan) -> list[calibration.SiteLevels]:
+    """The last is for the node -1."""
+    return [levels_at(plan, node) for node in (*plan.layout.nodes, EVERYWHERE)]

@@ -21,7 +21,7 @@ from mibes.tasks.vitals.observations import observations
 from mibes.tasks.vitals.reasons import reasons_for
 from mibes.tasks.vitals.scoring import LEVELS, REARM_H
 from mibes.tasks.vitals.store import Concern, Patients, Stay, hour_of
-from mibes.tasks.vitals.task import VitalsTask, thresholds_at
+from mibes.tasks.vitals.task import VitalsTask, levels_at
 
 SCORE_S = 1.0
 TREND_H = 12
@@ -123,7 +123,7 @@ def score_stays(
     all_points = news2_points(cohort.hours.rows["value"][latest]).tolist()
     trends = _risk_trends(cohort, model) if model else [[] for _ in stays]
     all_reasons = reasons_for(cohort.hours, latest, model) if model else [[] for _ in stays]
-    levels = thresholds or (thresholds_at(model.plan, node) if model else ())
+    levels = thresholds or (levels_at(model.plan, node)[:2] if model else ())
     return [
         PatientScore(
             patient=stay.patient,
