@@ -16,7 +16,7 @@ demo: .venv/installed
 
 # The firmware's tests are among these.
 test: .venv/installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Without the tests that start real processes, or wait for a trained model.
 test-quick: .venv/installed

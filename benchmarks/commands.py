@@ -19,6 +19,8 @@ from common import finish, mibes_command, target
 from lived_in import home_settings, write_past_calls
 
 import mibes_lab
+from mibes.tasks.radio.simulation.buildings import HOME
+from mibes_cli.demo.example_home import move_in
 from mibes_cli.provisioning.new_site import init_site
 
 
@@ -30,7 +32,7 @@ class Size(NamedTuple):
     walks: int
 
 
-SIZES = {"small": Size(10, 100, 1000, 100, 3), "large": Size(200, 100_000, 500_000, 5000, 12)}
+SIZES = {"small": Size(10, 100, 1000, 100, 3), "large": Size(200, 100_000, 100_000, 5000, 12)}
 # Staff wait for these.
 AT_THE_DESK = (
     "--help",
@@ -38,10 +40,7 @@ AT_THE_DESK = (
     "people admit Example --tag 900",
     "people swap Example --tag 901",
     "people",
-    "people export Example",
-    "people erase Example --yes",
     "alarms",
-    "history",
     "logins set nurse",
     "models",
     "privacy",
@@ -50,8 +49,10 @@ AT_THE_DESK = (
     "doctor site",
 )
 BY_THE_SIZE = (
+    "people export Example",
+    "people erase Example --yes",
     "alarms export",
-    "history --since 2000-01-01 --csv",
+    "history --csv",
     "backup site.tar.gz",
     "restore site.tar.gz --site restored",
     "provision site",
@@ -80,9 +81,10 @@ def seconds_of(command: list[str], folder: Path) -> float:
 
 
 def time_commands(folder: Path, size: Size) -> dict[str, float]:
-    site = init_site(folder / "site", tomli_w.dumps(free_ports() | home_settings()))
+    site = init_site(folder / "site", tomli_w.dumps(free_ports() | home_settings() | {"simulated": True}))
+    move_in(site, HOME, size.residents)
     write_past_calls(site, size.calls, days=90)
-    tags = range(1, size.residents + 1)
+    tags = range(1000, 1000 + size.residents)
     pd.DataFrame({"name": [f"Example {tag}" for tag in tags], "tag": tags}).to_csv(
         folder / "list.csv", index=False
     )

@@ -123,7 +123,7 @@ def time_changes(client: httpx.Client) -> None:
         "logins/remove": {"name": "night"},
         "survey/10/enter": {"room": HOME.rooms[0]},
         "survey/10/finish": {},
-        "faults/acknowledge": {},
+        "faults/acknowledge": {"newest": 2 * CALLS},
     }
     for path, body in changes.items():
         response = client.post(path, json=body).raise_for_status()

@@ -42,6 +42,7 @@ MIGRATIONS = (
 # Counts the writes, so that it is known which file is the newer when they differ.
 WRITES = ("journal", "writes")
 NO_ALARM = 0  # in the audit's `alarm` column, for an outage of the bridge
+_as_json = json.JSONEncoder(default=repr, check_circular=False).encode  # made once, as it checks every row
 
 Memories = Mapping[tuple[str, str], object]  # by subject and key; None forgets one
 
@@ -176,4 +177,4 @@ def _sealed(*values: object) -> tuple[object, ...]:
 
 
 def _checksum(values: Iterable[object]) -> int:
-    return zlib.crc32(json.dumps(list(values), default=repr).encode())
+    return zlib.crc32(_as_json(list(values)).encode())

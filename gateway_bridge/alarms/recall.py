@@ -13,6 +13,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -107,15 +108,17 @@ def stored_alarm(site: Site, alarm_id: int) -> Alarm | None:
     return found.alarms.get(alarm_id)
 
 
-def audit_rows(site: Site) -> Iterator[Row]:
-    """In order. A line that is damaged in one file comes from the other."""
-    copies = [
-        (row for row in readable_rows(path, "audit") if is_intact("audit", row))
-        for path in journal_paths(site)
-    ]
-    merged = heapq.merge(*copies, key=lambda row: row["id"])
-    for _, same_line in groupby(merged, key=lambda row: row["id"]):
-        yield next(same_line)
+def audit_rows(site: Site, alarm_ids: Iterable[int] | None = None) -> Iterator[Row]:
+    """In order, for those alarms or for all. A line that is damaged in one file comes from the other."""
+    wanted = () if alarm_ids is None else (json.dumps(list(alarm_ids)),)
+    condition = "alarm IN (SELECT value FROM json_each(?))" if wanted else "true"
+    copies = [readable_rows(path, "audit", condition, *wanted) for path in journal_paths(site)]
+    line_of = itemgetter("id")
+    for _, same_line in groupby(heapq.merge(*copies, key=line_of), key=line_of):
+        for row in same_line:
+            if is_intact("audit", row):
+                yield row
+                break
 
 
 def export_audit(site: Site, file: TextIO) -> None:

@@ -41,9 +41,7 @@ def export_resident(site: Site, resident: Resident, by: str) -> dict[str, Any]:
         stays = [stay._asdict() for stay in book.stays(resident.id)]
         accesses = [access._asdict() for access in book.accesses(resident.id)]
     alarms = alarms_of(site, resident, now_ms)
-    audit = [
-        {name: row.get(name) for name in AUDIT_COLUMNS} for row in audit_rows(site) if row["alarm"] in alarms
-    ]
+    audit = [{name: row.get(name) for name in AUDIT_COLUMNS} for row in audit_rows(site, alarms)]
 
     with Spool(site) as spool:
         stores = {"bridge": _joined(spool.records_of(span) for span in spans)}

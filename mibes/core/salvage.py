@@ -64,7 +64,7 @@ def repair_if_damaged(
     return True
 
 
-def readable_rows(path: Path, table: str) -> Iterator[Row]:
+def readable_rows(path: Path, table: str, condition: str = "true", *parameters: object) -> Iterator[Row]:
     """A table's rows in the order of its key, without those that damage has put out of reach.
 
     A scan stops at the first damaged page, so the rest of the table is then read from its far end.
@@ -74,13 +74,14 @@ def readable_rows(path: Path, table: str) -> Iterator[Row]:
         database.execute("PRAGMA writable_schema = ON")
         key_query = "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk"
         key = [name for (name,) in database.execute(key_query, (table,))] or ["rowid"]
+        query = f"SELECT * FROM {table} WHERE {condition} ORDER BY "
         try:
-            yield from rows_of(database, f"SELECT * FROM {table} ORDER BY {', '.join(key)}")
+            yield from rows_of(database, query + ", ".join(key), *parameters)
         except sqlite3.Error:
             backwards = ", ".join(f"{name} DESC" for name in key)
             far_end: list[Row] = []
             with suppress(sqlite3.Error):
-                far_end.extend(rows_of(database, f"SELECT * FROM {table} ORDER BY {backwards}"))
+                far_end.extend(rows_of(database, query + backwards, *parameters))
             yield from reversed(far_end)
 
 

@@ -1,9 +1,12 @@
 """A saved gateway CSV."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -49,21 +52,28 @@ class GatewayLog:
         """
         table = self._table
         zones, anchors = Spellings(), Spellings()
+
+        @lru_cache(ROWS_AT_A_TIME)  # apart from its time, a row is often the same as an earlier one
+        def parsed(fields: tuple[str, ...]) -> tuple[tuple[Any, ...], tuple[Rejected, ...]]:
+            window, flaws = parse_row(("", *fields))
+            zone = window.zone and zones(window.zone, "zone")
+            anchor = window.anchor and anchors(window.anchor, "anchor")
+            return (window.tag, zone, anchor, *window[4:]), flaws
+
         flawed = []
         kept = 0
         for row, time_s, fields in self._rows():
             try:
-                window, flaws = parse_row(fields)
-                if np.isnan(time_s):
+                after_the_time, flaws = parsed(fields)
+                if math.isnan(time_s):
                     raise not_a_time(table, "timestamp", row)
             except Rejected as error:
                 self.rejected.append(self._problem(row, error, "row left out"))
                 continue
-            flawed += [self._problem(row, flaw, "row kept without it") for flaw in flaws]
-            zone = window.zone and zones(window.zone, "zone")
-            anchor = window.anchor and anchors(window.anchor, "anchor")
+            if flaws:
+                flawed += [self._problem(row, flaw, "row kept without it") for flaw in flaws]
             kept += 1
-            yield Window(round(time_s * 1000), window.tag, zone, anchor, *window[4:])
+            yield Window(round(time_s * 1000), *after_the_time)
         self._refuse_if_mostly_rejected(kept)
         warn(table.path, table.preamble + self.rejected + flawed)
 
@@ -94,15 +104,14 @@ class GatewayLog:
             "rejected_by_reason": dict(Counter(problem.reason for problem in self.rejected)),
         }
 
-    def _rows(self) -> Iterator[tuple[int, float, list[str]]]:
-        """Each row's number and time, and its fields as `parse_row` takes them."""
+    def _rows(self) -> Iterator[tuple[int, float, tuple[str, ...]]]:
+        """Each row's number and time, and its other fields in the order of `parse_row`."""
         times_s = read_times(self._table, "timestamp", plain_unit_s=1e-3)
         for start in range(0, len(times_s), ROWS_AT_A_TIME):
             rows = np.arange(start, min(start + ROWS_AT_A_TIME, len(times_s)))
             part = self._table.select(rows)
             columns = [part.parse(column, self._field) for column in PARSED]
-            for row, time_s, *fields in zip(rows.tolist(), times_s[rows].tolist(), *columns, strict=True):
-                yield row, time_s, ["", *fields]
+            yield from zip(rows.tolist(), times_s[rows].tolist(), zip(*columns, strict=True), strict=True)
 
     def _field(self, text: str, column: str) -> str:
         return "0" if column == "status" and not self._labelled and is_blank(text) else text

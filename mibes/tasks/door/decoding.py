@@ -20,17 +20,7 @@ from mibes.tasks.radio.tracks import Track
 
 ELSEWHERE_DB = -6.0
 JUST_LEFT_S = 15  # someone who hurries through is far from the door before their side is clear
-
-
-class Steadying(NamedTuple):
-    smoothing: float
-    margin: float
-    at_door_db: float  # the least lead of the door's anchors over all others
-
-
-# The rule knows nothing of the building, so it waits for more evidence than a model does.
-RULE = Steadying(smoothing=0.3, margin=0.33, at_door_db=14.0)
-MODEL_AT_DOOR_DB = 6.0
+SURE_LOGIT = 20.0
 
 
 class Evidence(NamedTuple):
@@ -45,36 +35,76 @@ def evidence_of(logits: Sequence[float], past: Track, nearness: NDArray[np.float
     return [Evidence(logit if is_judgeable else None, *near) for logit, is_judgeable, near in rows]
 
 
-class Side:
+def _probability(logit: float) -> float:
+    return (1 + math.tanh(logit / 2)) / 2
+
+
+class _ModelsSide:
     """Smooths the probability of being inside, and changes side only once it is past a half by a margin."""
 
-    def __init__(self, settings: DoorSettings | None, inside: bool | None = None) -> None:
-        """Without settings, the rule's. `inside` is None until a side is clear."""
-        self.inside = inside
-        self._steadying = (
-            Steadying(settings.smoothing, settings.margin, MODEL_AT_DOOR_DB) if settings else RULE
-        )
+    at_door_db = 6.0  # the least lead of the door's anchors over all others
+
+    def __init__(self, settings: DoorSettings, inside: bool | None) -> None:
+        self._settings = settings
         self._belief = 0.5 if inside is None else float(inside)
+
+    def after(self, inside_logit: float | None, inside: bool | None) -> bool | None:
+        as_before = 0.5 if inside is None else float(inside)
+        probability = as_before if inside_logit is None else _probability(inside_logit)
+        self._belief += self._settings.smoothing * (probability - self._belief)
+        return self._belief > 0.5 if abs(self._belief - 0.5) > self._settings.margin else inside
+
+
+class _RulesSide:
+    """The rule knows nothing of the building, where a body or a wall can favour the wrong anchor for seconds.
+
+    So doubt about the present side builds up slowly, and a small lead adds little to it.
+    """
+
+    at_door_db = 12.0
+    FIRST_SIDE_LOGIT = 2.0
+    INERTIA_LOGIT = 1.0
+    TRUST = 0.6
+    SMOOTHING = 0.1
+    MOST_DOUBT = 0.45
+
+    def __init__(self) -> None:
+        self._doubt = 0.0
+
+    def after(self, inside_logit: float | None, inside: bool | None) -> bool | None:
+        if inside is None:
+            return inside_logit > 0 if inside_logit and abs(inside_logit) > self.FIRST_SIDE_LOGIT else None
+        against = 0.0
+        if inside_logit is not None:
+            other_side_logit = -inside_logit if inside else inside_logit
+            against = _probability(self.TRUST * (other_side_logit - self.INERTIA_LOGIT))
+        self._doubt += self.SMOOTHING * (against - self._doubt)
+        if self._doubt <= self.MOST_DOUBT:
+            return inside
+        self._doubt = 0.0
+        return not inside
+
+
+class Side:
+    def __init__(self, settings: DoorSettings | None, inside: bool | None = None) -> None:
+        """Without settings, by the rule. `inside` is None until a side is clear."""
+        self.inside = inside
+        self._judge = _ModelsSide(settings, inside) if settings else _RulesSide()
         self._away_s = math.inf
 
     def step(self, evidence: Evidence) -> bool:
         """Returns whether the tag has just crossed. Finding its side for the first time is no crossing."""
-        smoothing, margin, at_door_db = self._steadying
         logit, lead_db, rival_side = evidence
+        is_judgeable = logit is not None
         self._away_s += 1
-        if logit is not None and lead_db >= at_door_db:
+        if is_judgeable and lead_db >= self._judge.at_door_db:
             self._away_s = 0
-            probability = (1 + math.tanh(logit / 2)) / 2
         elif lead_db <= ELSEWHERE_DB:
-            probability = rival_side
-        elif self.inside is None:
-            probability = 0.5 if logit is None else (1 + math.tanh(logit / 2)) / 2
-        else:
-            probability = float(self.inside)
+            logit = SURE_LOGIT if rival_side else -SURE_LOGIT
+        elif self.inside is not None:
+            logit = None
 
         was_inside = self.inside
-        self._belief += smoothing * (probability - self._belief)
-        if abs(self._belief - 0.5) > margin:
-            self.inside = self._belief > 0.5
+        self.inside = self._judge.after(logit, was_inside)
         has_changed = was_inside is not None and self.inside != was_inside
-        return has_changed and logit is not None and self._away_s <= JUST_LEFT_S
+        return has_changed and is_judgeable and self._away_s <= JUST_LEFT_S
