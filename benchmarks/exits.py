@@ -43,7 +43,7 @@ def exits_of(tag: int, hours: float, seed: int, haunts: list[str] | None) -> tup
     return went, said
 
 
-def main(hours: float = 8, seed: float = 42) -> None:
+def main(hours: float = 8, seed: float = 1) -> None:
     with worker_pool(cores()) as pool:
         indoors = [pool.submit(exits_of, tag, hours, int(seed), INDOORS) for tag in range(1, RESIDENTS + 1)]
         outdoors = [pool.submit(exits_of, 100 + tag, hours, int(seed), None) for tag in range(GARDENERS)]

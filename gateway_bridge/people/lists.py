@@ -20,6 +20,7 @@ COLUMNS = (
     Column("bedroom", ("room",), required=False),
     Column("at_risk", ("risk",), required=False),
 )
+NOTHING_IMPORTED = "Each row needs a name and a tag number. Nothing was imported."
 MARKS = {"y": "yes", "x": "yes", "✓": "yes", "n": "no"}
 
 
@@ -31,7 +32,7 @@ def read_list(path: Path, layout: Layout) -> list[Listed]:
         )
     table = (read_workbook if path.suffix.lower() == ".xlsx" else read_table)(path, COLUMNS)
     if refused := [problem for problem in table.rejected if not problem.detail.startswith(SUMMARY_WORDS)]:
-        raise MibesError(f"{path}:{refused[0].line}: {refused[0].detail}. Nothing was imported.")
+        raise MibesError(f"{path}:{refused[0].line}: {refused[0].detail}. {NOTHING_IMPORTED}")
     if not 0 < len(table) <= MOST_PRESENT:
         raise MibesError(f"{path}: has {len(table):,} residents, and a list may have 1 to {MOST_PRESENT:,}.")
     warn(path, table.preamble + table.rejected)

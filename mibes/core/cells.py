@@ -89,4 +89,9 @@ class Spellings:
 
     def __call__(self, text: str, column: str) -> str:
         text = name(text, column)
-        return self._first.setdefault(normalize("NFKC", text).casefold().rstrip("."), text)
+        return self._first.setdefault(folded(text), text)
+
+
+def folded(text: str) -> str:
+    """The same for texts that differ only in letter case, spacing, width, the form of an accent or a full stop."""
+    return " ".join(normalize("NFKC", text).split()).casefold().rstrip(".")

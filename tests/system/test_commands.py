@@ -3,6 +3,8 @@ import io
 import json
 import shutil
 import sqlite3
+import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -129,3 +131,12 @@ def test_a_store_from_a_later_release_is_left_alone(tmp_path):
 
 def test_the_bundled_app_is_the_one_in_pyproject():
     assert tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["flwr"]["app"] == APP
+
+
+def test_commands_that_need_no_live_role_run_without_what_windows_lacks(paper_log):
+    as_on_windows = (
+        "import signal, sys; del signal.SIGHUP; sys.modules.update(fcntl=None, pty=None, termios=None, tty=None);"
+        "from mibes_cli.main import main; main()"
+    )
+    for arguments, words in ((["--version"], "mibes 0."), (["inspect", paper_log], "emergencies")):
+        assert words in subprocess.check_output([sys.executable, "-c", as_on_windows, *arguments], text=True)

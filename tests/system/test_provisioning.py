@@ -2,10 +2,13 @@ import subprocess
 import sys
 
 import pytest
+from cryptography import x509
+from cryptography.x509.verification import PolicyBuilder, Store, VerificationError
 from helpers import cli, program, with_this_mibes
 
 from mibes_cli import doctor
 from mibes_cli.provisioning import certificates as keys
+from mibes_cli.provisioning.certificates import issue, make_missing_keys
 
 
 def contents(folder):
@@ -127,3 +130,20 @@ def test_the_doctor_names_what_is_wrong_and_how_to_mend_it(ward, monkeypatch):
     assert "broker, certificates, serial port" in done.stderr
     assert "--renew" in done.stdout
     assert [doctor.clock(ahead_s).level for ahead_s in (-1, 1, 5, -400)] == ["ok", "ok", "FAIL", "FAIL"]
+
+
+def test_the_authority_cannot_vouch_for_another_website(ward):
+    ward.change(console={"names": ["calls.example.org"]})
+    make_missing_keys(ward.site)
+    issue(ward.site, "forged", ["bank.example.com"])
+    authority = x509.load_pem_x509_certificate((ward.site.secrets / "ca.crt").read_bytes())
+
+    def verify(name, host):
+        verifier = PolicyBuilder().store(Store([authority])).build_server_verifier(x509.DNSName(host))
+        return verifier.verify(
+            x509.load_pem_x509_certificate((ward.site.secrets / f"{name}.crt").read_bytes()), []
+        )
+
+    assert verify("console", "calls.example.org")[-1] == authority
+    with pytest.raises(VerificationError, match="name constraint"):
+        verify("forged", "bank.example.com")

@@ -164,6 +164,17 @@ def test_only_a_tag_at_risk_leaving_by_an_exit_alarms_even_across_a_restart(ward
     assert desk.engine.occupancy(desk.now)["lounge"]["occupancy"] == 0
 
 
+@pytest.mark.parametrize("heard", [{"C": -58}, {"B": -58, "C": -58}], ids=["lost packets", "in the doorway"])
+def test_a_few_lost_packets_or_standing_in_the_doorway_is_no_exit(ward, heard):
+    ward.change(doors=LOUNGE, tags={"1": {"at_risk": True}})
+    desk = Desk(ward.site)
+    desk.rows(5, heard=IN)
+    desk.rows(9 if len(heard) == 1 else 300, heard=heard)
+    assert desk.calls == []
+    desk.rows(6, heard=OUT)
+    assert [alarm.kind for alarm in desk.calls] == ["door"]
+
+
 def test_silence_is_no_exit_and_a_model_of_other_doors_leaves_the_rule(ward, door_model):
     ward.change(doors=LOUNGE, tags={"1": {"at_risk": True}})
     desk = Desk(ward.site)

@@ -92,6 +92,7 @@ def test_numbers_categories_and_blanks_are_learned_under_masks(tmp_path):
         pytest.param(
             lambda text: text.replace("label", " Label ").replace("Cardio", "cardio ", 50), id="case"
         ),
+        pytest.param(lambda text: text.replace("home", "ｈｏｍｅ.", 30), id="width and a full stop"),  # noqa: RUF001
         pytest.param(lambda text: text.replace(",,", ",N/A,"), id="blanks in words"),
     ],
 )

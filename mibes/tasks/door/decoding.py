@@ -63,10 +63,11 @@ class _RulesSide:
 
     at_door_db = 12.0
     FIRST_SIDE_LOGIT = 2.0
-    INERTIA_LOGIT = 1.0
-    TRUST = 0.6
-    SMOOTHING = 0.1
-    MOST_DOUBT = 0.45
+    INERTIA_LOGIT = 2.0
+    TRUST = 0.45
+    CLEAR_LOGIT = 12.0  # no body or wall gives such a lead, so it counts double
+    SMOOTHING = 0.07
+    MOST_DOUBT = 0.36
 
     def __init__(self) -> None:
         self._doubt = 0.0
@@ -78,6 +79,7 @@ class _RulesSide:
         if inside_logit is not None:
             other_side_logit = -inside_logit if inside else inside_logit
             against = _probability(self.TRUST * (other_side_logit - self.INERTIA_LOGIT))
+            against += other_side_logit >= self.CLEAR_LOGIT
         self._doubt += self.SMOOTHING * (against - self._doubt)
         if self._doubt <= self.MOST_DOUBT:
             return inside

@@ -11,6 +11,7 @@ from mibes.tasks.radio.tracks import CENTRE_DBM, DEAD, HOLD_S, PACKETS, RSSI, SI
 
 # A source has a track's three planes, then the door's position in the layout, and then `nearness`.
 DOOR, NEARNESS = 3, 4
+UNOPPOSED_DB = 4.0
 LOOK_BACK_S = 24
 SPANS_S = (1, 2, 4, 8, 16, 24)
 SERIES_S = 16
@@ -89,6 +90,12 @@ def judgeable(past: Track) -> NDArray[np.bool_]:
 
 
 def rule_logits(past: Track) -> NDArray[np.float32]:
-    """Inside is where the inside anchor is the stronger. A lead of 3 dB is taken as nine to one."""
+    """Inside is where the inside anchor is the stronger. A lead of 3 dB is taken as nine to one.
+
+    Packets are lost in bursts, so an anchor that has heard nothing gives the other only a small lead.
+    """
     means = _trailing_means(past[:HOLD_S], HOLD_S)[0]
-    return np.asarray((means[:, 0] - means[:, 1]) * np.float32(np.log(9) / 3))
+    lead_db = means[:, 0] - means[:, 1]
+    have_both_heard = np.all(past[:HOLD_S, :, PACKETS].any(axis=0), axis=1)
+    lead_db = np.where(have_both_heard, lead_db, lead_db.clip(-UNOPPOSED_DB, UNOPPOSED_DB))
+    return np.asarray(lead_db * np.float32(np.log(9) / 3))

@@ -11,9 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mibes.core import cells
+from mibes.core.cells import folded
 from mibes.core.errors import MibesError, Rejected
 from mibes.readers.table_rows import DECIMAL_COMMA, GROUPED
-from mibes.tasks.table.files import BLANKS, chunks_of, folded
+from mibes.tasks.table.files import BLANKS, chunks_of
 
 MOST_CELLS = 200_000_000
 LARGEST = 1e30  # so that a square still fits a sum

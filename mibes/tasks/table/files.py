@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from mibes.core.cells import folded
 from mibes.core.errors import MibesError
 from mibes.readers.table_files import OPENING_LINES, text_chunks
 from mibes.readers.table_rows import BLANK_SPELLINGS, DECIMAL_COMMA, SUMMARY
@@ -31,11 +32,6 @@ class Opening(NamedTuple):
     headings: list[str]
     lines_above_rows: int
     has_decimal_commas: bool
-
-
-def folded(text: str) -> str:
-    """Headings, categories and classes are the same whatever their letter case and spacing."""
-    return " ".join(text.split()).casefold()
 
 
 def chunks_of(path: Path, expected: Collection[str], as_text: Collection[str]) -> Iterator[pd.DataFrame]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mibes.core.cells import folded
 from mibes.core.errors import MibesError
 from mibes.core.layout import MAX_NODES, Layout, distinct_word
 from mibes.learning.examples import TEST, TRAINING, UNASSIGNED
@@ -15,7 +16,6 @@ from mibes.learning.splits import stable_hash
 from mibes.learning.task import Dataset
 from mibes.readers.simulated import is_simulated
 from mibes.tasks.table.columns import Column, Columns, read_columns
-from mibes.tasks.table.files import folded
 from mibes.tasks.table.settings import TableSettings
 
 log = logging.getLogger(__name__)

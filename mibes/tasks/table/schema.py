@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mibes.core.cells import folded
 from mibes.core.errors import MibesError
 from mibes.learning.examples import Examples
 from mibes.learning.small_groups import FEWEST_PEOPLE
 from mibes.privacy import name_sums
 from mibes.tasks.table.columns import Column, Columns
-from mibes.tasks.table.files import folded
 
 CELLS = 1500  # enough for about 4,000 claims
 MOST_CATEGORIES = 100  # of one column, from one node. Its rarer ones share an input

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mibes.core.cells import folded
 from mibes.core.errors import MibesError
 from mibes.learning.examples import UNLABELLED, Examples
 from mibes.learning.small_groups import FEWEST_PEOPLE
@@ -18,7 +19,6 @@ from mibes.learning.task import NO_RECORDS, Dataset, Inputs, OwnColumns, Scorer,
 from mibes.privacy import name_sums
 from mibes.tasks.table import features, files, schema
 from mibes.tasks.table.columns import Column, Columns, read_columns
-from mibes.tasks.table.files import folded
 from mibes.tasks.table.records import (
     Records,
     in_order,
