@@ -67,7 +67,7 @@ class _RulesSide:
     TRUST = 0.45
     CLEAR_LOGIT = 12.0  # no body or wall gives such a lead, so it counts double
     SMOOTHING = 0.07
-    MOST_DOUBT = 0.36
+    MOST_DOUBT = 0.35
 
     def __init__(self) -> None:
         self._doubt = 0.0
