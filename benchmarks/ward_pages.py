@@ -121,7 +121,7 @@ def time_changes(client: httpx.Client) -> None:
         "duty/floors": {"floors": []},
         "logins/add": {"name": "night", "role": "staff"},
         "logins/remove": {"name": "night"},
-        "survey/10/enter": {"room": HOME.rooms[0]},
+        "survey/10/enter": {"room": HOME.layout.rooms[0]},
         "survey/10/finish": {},
         "faults/acknowledge": {"newest": 2 * CALLS},
     }
@@ -135,6 +135,7 @@ def time_presses(site: Site, press: Callable[[int], None], first_tag: int) -> fl
     client = signed_in(site, "nurse")
     sent_s: dict[int, float] = {}
     delays_ms: dict[int, float] = {}
+    closings: list[threading.Timer] = []
 
     def press_each(stop: threading.Event) -> None:
         rng = random.Random(0)
@@ -150,9 +151,12 @@ def time_presses(site: Site, press: Callable[[int], None], first_tag: int) -> fl
                 if alarm["tag"] in sent_s and alarm["tag"] not in delays_ms:
                     delays_ms[alarm["tag"]] = 1000 * (arrived_s - sent_s[alarm["tag"]])
                     closing = {"url": f"alarms/{alarm['id']}/close", "json": {"outcome": "test"}}
-                    threading.Timer(1, client.post, kwargs=closing).start()
+                    closings.append(threading.Timer(1, client.post, kwargs=closing))
+                    closings[-1].start()
             if len(delays_ms) == PRESSES:
                 break
+    for timer in closings:
+        timer.join()
     return float(np.percentile(list(delays_ms.values()), 99))
 
 

@@ -15,6 +15,8 @@ from mibes.core.tether import tether
 from mibes.learning import own_code
 
 NICENESS = 10  # a ward may be running on the same machine
+# loky would take the data that a worker keeps for a leak, and start the worker again.
+KEEP_WORKERS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
 
 def cores() -> int:
@@ -28,7 +30,10 @@ def worker_pool(workers: int) -> Iterator[Executor]:
     Unlike the standard library's workers, loky's do not run the caller's script again, and can be sent its classes.
     """
     pool = ProcessPoolExecutor(
-        workers, initializer=_start, initargs=(os.getpid(), cloudpickle.dumps(own_code.objects))
+        workers,
+        initializer=_start,
+        initargs=(os.getpid(), cloudpickle.dumps(own_code.objects)),
+        env=KEEP_WORKERS,
     )
     try:
         yield pool

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from mibes.core.cells import folded
@@ -79,7 +80,7 @@ def class_claims(classes: Column, examples: Examples) -> Iterator[str]:
 def _shared(column: Column, values: NDArray[np.float32], people: NDArray[np.int64]) -> list[str]:
     categories = column.categories or []
     is_known = ~np.isnan(values)
-    pairs = np.unique(people[is_known] * len(categories) + values[is_known].astype(np.int64))
+    pairs = pd.unique(people[is_known] * len(categories) + values[is_known].astype(np.int64))
     counts = np.bincount(pairs % max(len(categories), 1), minlength=len(categories))
     commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
     return [categories[place] for place in commonest if counts[place] >= FEWEST_PEOPLE]
