@@ -113,7 +113,7 @@ def time_pages(client: httpx.Client) -> None:
 def time_changes(client: httpx.Client) -> None:
     """Each of these waits for the disk, or for a password's hash."""
     changes = {
-        "residents": {"name": "Ada Example", "tag": 900},
+        "residents": {"name": "New Example", "tag": 900},
         "residents/7/change": {"away": True},
         "residents/8/discharge": {},
         "pendants/9/start": {},

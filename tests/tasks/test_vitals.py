@@ -145,15 +145,17 @@ def test_a_site_gets_its_own_thresholds_only_with_enough_patients():
     assert chosen["a"].watch < chosen["a"].urgent
 
 
-def test_a_site_with_three_times_the_sepsis_that_the_model_expects_gets_higher_risks():
+@pytest.mark.parametrize("urgent_hours", [300, 3000])
+def test_a_sites_risks_follow_how_much_more_sepsis_it_has_than_the_model_expects(urgent_hours):
     rows = np.zeros(100_000, [("to_onset_h", np.float32)])
-    is_urgent = np.arange(len(rows)) < 3000
+    is_urgent = np.arange(len(rows)) < urgent_hours
     rows["to_onset_h"] = np.where(is_urgent, 3, np.inf)
     hours = Examples.of_rows(rows, 2 * is_urgent, np.full(len(rows), ""), np.zeros(len(rows), int))
     one_in_a_hundred = np.full(len(rows), np.log(1 / 99))
     total = calibration.tally(replace(hours, source=SimpleNamespace(rows=rows)), one_in_a_hundred, nodes=1)
     chosen = calibration.thresholds(total, ["a"])
-    assert np.exp(chosen["a"].offset) == pytest.approx(3100 / 1100, rel=0.05)
+    assert np.exp(chosen["a"].offset) == pytest.approx((urgent_hours + 100) / 1100, rel=0.05)
+    assert total.min() >= 0  # or the server would refuse it
     assert chosen["*"].offset == 0
 
 

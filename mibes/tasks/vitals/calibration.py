@@ -18,7 +18,7 @@ USUAL_THRESHOLDS = (0.015, 0.025)
 FEWEST_URGENT_HOURS = 100  # about ten patients. A site with fewer takes the thresholds of all sites together
 SOFTNESS = 0.25  # in logits
 ROWS = 4  # hours, urgent hours, and the utility that an alert would gain and lose
-CHOICE = 4  # whether a site has chosen, its two bins, and its offset
+CHOICE = 4  # whether a site has chosen, its two bins, and its factor. Like every count, none is below 0
 
 
 class SiteLevels(NamedTuple):
@@ -39,7 +39,7 @@ def tally(examples: Examples, logits: NDArray[np.float32], nodes: int) -> Tally:
     cells = (examples.node.clip(min=0) * BINS + bins_of(logits))[known]
     counts = np.array([np.bincount(cells, weight[known], nodes * BINS) for weight in weights], np.float64)
     by_node = counts.reshape(ROWS, nodes, BINS).swapaxes(0, 1)
-    choices = [(1, *bins, _offset(own)) if (bins := _choose(own)) else (0,) * CHOICE for own in by_node]
+    choices = [(1, *bins, _factor(own)) if (bins := _choose(own)) else (0,) * CHOICE for own in by_node]
     return np.concatenate([by_node.sum(axis=0).ravel(), np.ravel(choices)])
 
 
@@ -50,15 +50,15 @@ def thresholds(total: Tally, nodes: Sequence[str]) -> Thresholds:
     for node, choice in zip(nodes, choices.reshape(-1, CHOICE), strict=True):
         # There is more than one chooser only in a study, which may deal one site's patients to several clients.
         if choosers := choice[0]:
-            chosen[node] = _levels(choice[1:3] / choosers, float(choice[3] / choosers))
+            chosen[node] = _levels(choice[1:3] / choosers, float(np.log(choice[3] / choosers)))
     return chosen
 
 
-def _offset(counts: Tally) -> float:
-    """From how many urgent hours the site has, and how many the model expects. With few, it stays near 0."""
+def _factor(counts: Tally) -> float:
+    """The urgent hours that the site has, over those that the model expects. With few, it stays near 1."""
     hours, urgent_hours, _, _ = counts
     expected = hours @ probability(EDGES + STEP / 2)
-    return float(np.log((urgent_hours.sum() + FEWEST_URGENT_HOURS) / (expected + FEWEST_URGENT_HOURS)))
+    return float((urgent_hours.sum() + FEWEST_URGENT_HOURS) / (expected + FEWEST_URGENT_HOURS))
 
 
 def _choose(counts: Tally) -> tuple[int, int] | None:
