@@ -18,7 +18,6 @@ from playwright.sync_api import Page, sync_playwright
 from signing_anchor import SigningAnchor, press_entry, routine_entry
 from slow_disk import SlowDisk
 
-from gateway_bridge.console.logins import Logins
 from mibes.wire.signatures import with_checksum
 from mibes_cli.processes import in_background
 
@@ -40,10 +39,10 @@ NOTE_ARRIVALS = """() => {
 
 
 def open_console(page: Page, bridge: RunningBridge) -> None:
-    login = {"name": "staff", "password": Logins(bridge.site).set("staff")}
+    login = {"name": "staff", "password": bridge.password}
     page.request.post(f"{bridge.site.console_url}/api/login", data=login)
     page.goto(bridge.site.console_url)
-    page.get_by_text("No calls for help").wait_for()
+    page.get_by_role("button", name="Sign out").wait_for()
     page.evaluate(NOTE_ARRIVALS)
 
 

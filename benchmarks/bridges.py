@@ -24,6 +24,7 @@ class RunningBridge(NamedTuple):
     site: Site
     port: PseudoPort
     pid: int
+    password: str  # of the login `staff`
 
 
 @contextmanager
@@ -34,13 +35,16 @@ def running_bridge(
         folder = Path(name)
         site = init_site(folder / "site", tomli_w.dumps({**_home(), **settings}))
         command = mibes_command(released_code(folder / "code") if released else None)
+        # Each version makes its own login, as a release cannot read those of a later one.
+        (site.secrets / "logins.json").unlink(missing_ok=True)
+        said = subprocess.check_output([*command, "logins", "set", "staff", "--site", site.root], text=True)
         with (folder / "log").open("wb") as log:
             options = ["--site", site.root, "--serial", port.path]
             bridge = subprocess.Popen([*command, "bridge", *options], stderr=log, env=os.environ | dict(env))
         try:
             Children().wait_until(lambda: is_listening(site.file.console.port), "the bridge to start")
             port.wait_for_reader()
-            yield RunningBridge(site, port, bridge.pid)
+            yield RunningBridge(site, port, bridge.pid, said.split()[-1])
         finally:
             bridge.kill()
             bridge.wait()

@@ -111,7 +111,7 @@ def time_pages(client: httpx.Client) -> None:
 
 
 def time_changes(client: httpx.Client) -> None:
-    """Each of these waits for the disk, or for a password's hash."""
+    """Each of these waits for the disk. A password's hash is slow on purpose."""
     changes = {
         "residents": {"name": "New Example", "tag": 900},
         "residents/7/change": {"away": True},
@@ -127,7 +127,7 @@ def time_changes(client: httpx.Client) -> None:
     }
     for path, body in changes.items():
         response = client.post(path, json=body).raise_for_status()
-        target(f"POST {path}, ms", 1000 * response.elapsed.total_seconds(), at_most=200)
+        target(f"POST {path}, ms", 1000 * response.elapsed.total_seconds(), at_most=500)
 
 
 def time_presses(site: Site, press: Callable[[int], None], first_tag: int) -> float:

@@ -119,7 +119,8 @@ def test_a_staged_fall_reaches_the_console_and_its_verdict_the_next_training(
     cli(*train)
     run = load_run(tmp_path / "again")
     tags = [tag for tag in (1, 1, *range(2, 12)) if standing_part(f"tag-{tag}") == TRAINING]
-    assert {name: node.severe for name, node in run.rounds[0].nodes.items()} == {"Zone_B": len(tags)}
+    shown = len(tags) * run.plan["settings"]["fall_repeats"]
+    assert {name: node.severe for name, node in run.rounds[0].nodes.items()} == {"Zone_B": shown}
     assert run.release.startswith("Not released")
 
 
