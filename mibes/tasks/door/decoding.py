@@ -74,12 +74,15 @@ class _RulesSide:
 
     def after(self, inside_logit: float | None, inside: bool | None) -> bool | None:
         if inside is None:
-            return inside_logit > 0 if inside_logit and abs(inside_logit) > self.FIRST_SIDE_LOGIT else None
+            if inside_logit is None or abs(inside_logit) <= self.FIRST_SIDE_LOGIT:
+                return None
+            return inside_logit > 0
         against = 0.0
         if inside_logit is not None:
             other_side_logit = -inside_logit if inside else inside_logit
             against = _probability(self.TRUST * (other_side_logit - self.INERTIA_LOGIT))
-            against += other_side_logit >= self.CLEAR_LOGIT
+            if other_side_logit >= self.CLEAR_LOGIT:
+                against += 1
         self._doubt += self.SMOOTHING * (against - self._doubt)
         if self._doubt <= self.MOST_DOUBT:
             return inside
