@@ -47,9 +47,18 @@ class Collection(ABC):
         """With None, `attendance.failure` says why there is none."""
 
     def gather(self, attempts: int = 1) -> Totals:
-        """With more attempts, a node that is connected but did not answer is asked again."""
+        """With more attempts, a node that seemed connected but did not answer is waited for, and asked again.
+
+        After a restart, Flower lists a node as connected for up to a minute before it lets that node back in.
+        """
+        settings = self.question.plan.settings
+        silent: list[str] = []
         for _ in range(attempts):
-            self.take(self.roster.exchange(self.messages(), self.question.plan.settings.round_timeout_s))
+            self.roster.wait_for_return(silent, settings.join_timeout_s)
+            messages = self.messages()
+            asked = {message.metadata.dst_node_id for message in messages}
+            self.take(self.roster.exchange(messages, settings.round_timeout_s))
+            silent = [node for node in self.attendance.absent if self.ids.get(node) in asked]
         return self.totals()
 
     def messages(self) -> list[Message]:

@@ -41,6 +41,8 @@ class Roster:
     def wait_for_return(self, nodes: Iterable[str], timeout_s: float) -> None:
         """Flower lists a dead node as connected for up to a minute, so only an answer shows that it is back."""
         away = set(nodes)
+        if not away:
+            return
         for _ in _looks(timeout_s):
             names = {node_id: node for node, node_id in self.online().items() if node in away}
             ping_s = min(PING_S, timeout_s)

@@ -17,7 +17,7 @@ from mibes.site import Site
 from mibes.tasks.radio.simulation.floor import Floor
 from mibes_cli.demo.example_home import zone_floors
 from mibes_cli.demo.preload import feed_history
-from mibes_cli.processes import Child, Children, free_port, is_listening
+from mibes_cli.processes import Child, Children, free_port, is_listening, stop
 from mibes_cli.provisioning.new_site import init_site
 from mibes_lab.replay.ports import PseudoPort
 
@@ -48,7 +48,11 @@ def local_ward(
         )
         feed_history(site, recording, port.send, children)
         children.wait_until(lambda: is_listening(site.file.server.port), "the SuperLink to start")
-        yield LocalWard(site, port, children)
+        try:
+            yield LocalWard(site, port, children)
+        finally:
+            # The nodes go first and sign off, or the SuperLink would refuse them for a minute at the next start.
+            stop(children[-1])
 
 
 def _new_site(root: Path, recording: Recording, more: Mapping[str, Any], building: Floor | None) -> Site:

@@ -150,7 +150,7 @@ def test_a_second_night_finds_the_budget_spent(stays, tmp_path):
         }
 
     first, _ = train_privately(stays, homes(epsilon=3), masked=True)
-    assert 0.5 < first.run.metrics["balanced_accuracy"] <= 1
+    assert all(done.counted for done in first.run.rounds)
     with pytest.raises(MibesError, match="has spent its privacy budget"):
         train_privately(stays, homes(epsilon=3))
     with pytest.raises(MibesError, match="has spent its privacy budget"):

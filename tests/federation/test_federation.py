@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from flwr.app import Array, ConfigRecord
-from tapped import count, is_training, move, train
+from tapped import Tapped, count, is_training, move, train
 
 from client_app.work import holding
 from mibes.core.errors import MibesError
@@ -162,6 +162,34 @@ def test_the_start_from_the_nodes_sums_is_the_one_that_pooling_would_give(rooms)
     examples = get_task("room").examples(rooms.whole, federated.plan)
     ours, theirs = (softmax(logits_of(state, examples)[:, :-2]) for state in (federated, together))
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_the_start_waits_for_a_node_that_has_just_restarted(rooms, monkeypatch, masked):
+    """Flower lists such a node as connected, then as away, and only then lets it back in."""
+    usual, _ = train(rooms, masked=masked)
+    is_dead = True
+    looks_while_away = 0
+    all_nodes = Tapped.get_nodes
+
+    def connected(grid):
+        nonlocal looks_while_away
+        looks_while_away -= 1
+        return [node for node in all_nodes(grid) if node.name != "Zone_C" or looks_while_away < 0]
+
+    def lose_the_first_answer(name, reply):
+        nonlocal is_dead, looks_while_away
+        if name != "Zone_C" or not is_dead:
+            return True
+        is_dead = False
+        looks_while_away = 4
+        return False
+
+    monkeypatch.setattr(Tapped, "get_nodes", connected)
+    state, _ = train(rooms, lose_the_first_answer, masked=masked, join_timeout_s=30)
+    assert not is_dead
+    assert state.run.start.absent == {}
+    np.testing.assert_allclose(state.weights, usual.weights, atol=1e-4)
 
 
 def test_the_start_finds_that_every_room_opens_onto_the_corridor(rooms):

@@ -40,7 +40,7 @@ class Tapped(InProcessGrid):
         return super().push_messages(messages)
 
     def pull_messages(self, message_ids):
-        names = {node.node_id: node.name for node in self.get_nodes()}
+        names = {node.node_id: node.name for node in super().get_nodes()}
         replies = list(super().pull_messages(message_ids))
         self.received += [(names[reply.metadata.src_node_id], reply) for reply in replies]
         replies = [
