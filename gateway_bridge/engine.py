@@ -102,7 +102,7 @@ class Engine:
         self._model_notice("room", answers.model, now)
 
     def take_doors(self, answers: DoorAnswers, now: Now) -> list[Crossing]:
-        crossings = self.doorways.take_answers(answers)
+        crossings = self.doorways.take_answers(answers, now.monotonic_s)
         for crossing in crossings:
             self._cross(crossing, now)
         self._model_fault("model:door", "door", answers.trouble, now)

@@ -21,6 +21,11 @@ class Crossing(NamedTuple):
     time_ms: int
 
 
+class _LastHeard(NamedTuple):
+    time_ms: int
+    monotonic_s: float
+
+
 class Doorways:
     def __init__(self, site: Site, saved: Mapping[str, bool]) -> None:
         self.trouble = ""
@@ -29,17 +34,19 @@ class Doorways:
         self._settings: DoorSettings | None = None  # those of the model, if one is in use
         self._changes: dict[str, bool | None] = {}
         self._sides: dict[tuple[str, int], Side] = {}  # by door and tag, the longest unheard first
+        self._heading_out: dict[tuple[str, int], _LastHeard] = {}
         for key, inside in saved.items():
             door, _, tag = key.partition(":")
             self._sides[door, int(tag)] = Side(None, inside)
 
-    def take_answers(self, answers: DoorAnswers) -> list[Crossing]:
+    def take_answers(self, answers: DoorAnswers, now_s: float) -> list[Crossing]:
         self.trouble = answers.trouble
         settings = answers.model.plan.settings if answers.model else None
         if settings != self._settings:
             self._settings = settings
             self._sides = {key: Side(self._settings, side.inside) for key, side in self._sides.items()}
-        crossings = [crossing for evidence in answers.evidence if (crossing := self._step(evidence))]
+        crossings = [crossing for evidence in answers.evidence if (crossing := self._step(evidence, now_s))]
+        crossings += self._gone_out_of_range(now_s)
         self.latest += crossings
         return crossings
 
@@ -62,7 +69,7 @@ class Doorways:
             }
         return views
 
-    def _step(self, second: DoorEvidence) -> Crossing | None:
+    def _step(self, second: DoorEvidence, now_s: float) -> Crossing | None:
         door, tag, time_ms, evidence = second
         side = self._sides.pop((door, tag), None) or Side(self._settings)
         self._sides[door, tag] = side
@@ -75,4 +82,17 @@ class Doorways:
         has_crossed = side.step(evidence)
         if side.inside != was_inside:
             self._changes[f"{door}:{tag}"] = side.inside
+        if side.is_heading_out:
+            self._heading_out[door, tag] = _LastHeard(time_ms, now_s)
         return Crossing(door, tag, not was_inside, time_ms) if has_crossed else None
+
+    def _gone_out_of_range(self, now_s: float) -> list[Crossing]:
+        crossings = []
+        for (door, tag), last in list(self._heading_out.items()):
+            side = self._sides.get((door, tag))
+            if side and side.after_silence(now_s - last.monotonic_s):
+                self._changes[f"{door}:{tag}"] = False
+                crossings.append(Crossing(door, tag, inside=False, time_ms=last.time_ms))
+            if not side or not side.is_heading_out:
+                del self._heading_out[door, tag]
+        return crossings

@@ -108,7 +108,7 @@ def test_the_bridge_crosses_where_predict_does_and_the_future_changes_nothing(
     total = 0
     for walk in recording.walks:
         inside = np.array([row["inside"] for row in rows if row["walk"] == walk.name], int)
-        live = [c for window in walk.windows for c in doorways.take_answers(scorer.score([window], 0))]
+        live = [c for window in walk.windows for c in doorways.take_answers(scorer.score([window], 0), 0)]
         expected = [at for at in crossings.changes(inside) if at > 10]
         assert [(c.time_ms - walk.windows[0].time_ms) // 1000 for c in live] == pytest.approx(expected, abs=2)
         total += len(live)
@@ -173,6 +173,35 @@ def test_a_few_lost_packets_or_standing_in_the_doorway_is_no_exit(ward, heard):
     assert desk.calls == []
     desk.rows(6, heard=OUT)
     assert [alarm.kind for alarm in desk.calls] == ["door"]
+
+
+@pytest.mark.parametrize("seconds_in_range", [4, 6, 9, 13])
+def test_someone_who_is_soon_out_of_every_anchors_range_has_still_left(ward, seconds_in_range):
+    ward.change(doors=LOUNGE, tags={"1": {"at_risk": True}})
+    desk = Desk(ward.site)
+    desk.rows(5, heard=IN)
+    for rssi in np.linspace(-60, -98, seconds_in_range):
+        desk.row(heard={"C": round(rssi)})
+    desk.wait(1)
+    desk.wait(8)
+    assert desk.calls == []
+    desk.wait(2)
+    assert [alarm.kind for alarm in desk.calls] == ["door"]
+    desk.restart()
+    desk.rows(20, heard=OUT)
+    assert desk.count("raised", "door") == 1
+
+
+@pytest.mark.parametrize("last_heard", [IN, {"A": -60}], ids=["at the door", "elsewhere"])
+def test_a_tag_that_turns_back_and_then_falls_silent_has_not_left(ward, last_heard):
+    ward.change(doors=LOUNGE, tags={"1": {"at_risk": True}})
+    desk = Desk(ward.site)
+    desk.rows(5, heard=IN)
+    desk.rows(5, heard={"C": -60})
+    desk.rows(10, heard=last_heard)
+    desk.wait(1)
+    desk.wait(30)
+    assert desk.calls == []
 
 
 def test_silence_is_no_exit_and_a_model_of_other_doors_leaves_the_rule(ward, door_model):

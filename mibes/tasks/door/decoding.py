@@ -5,6 +5,7 @@
 | at the door                         | follows the model or the rule, and a change is a crossing        |
 | clearly nearer to another anchor    | follows that anchor's room, which puts a wrong count right       |
 | anywhere between                    | stays as it is                                                   |
+| heard no more, after heading out    | is outside, as it left the anchors' range before that was clear  |
 """
 
 import math
@@ -21,6 +22,12 @@ from mibes.tasks.radio.tracks import Track
 ELSEWHERE_DB = -6.0
 JUST_LEFT_S = 15  # someone who hurries through is far from the door before their side is clear
 SURE_LOGIT = 20.0
+OUTWARD_LOGIT = -2.0
+OUTWARD_S = 2  # in a row, as one second may be a single stray packet
+HEADING_OUT_S = (
+    8  # how long such seconds are remembered. Just outside, the inside anchor may still be the stronger
+)
+GONE_S = 10  # no burst of lost packets silences every anchor for so long
 
 
 class Evidence(NamedTuple):
@@ -93,15 +100,34 @@ class _RulesSide:
 class Side:
     def __init__(self, settings: DoorSettings | None, inside: bool | None = None) -> None:
         """Without settings, by the rule. `inside` is None until a side is clear."""
+        self._settings = settings
+        self._start_on(inside)
+
+    def _start_on(self, inside: bool | None) -> None:
         self.inside = inside
-        self._judge = _ModelsSide(settings, inside) if settings else _RulesSide()
+        self._judge = _ModelsSide(self._settings, inside) if self._settings else _RulesSide()
         self._away_s = math.inf
+        self._outward_s = 0
+        self._heading_out_s = 0  # that are left
+
+    @property
+    def is_heading_out(self) -> bool:
+        """Whether it still counts as inside, though it was just now on the outer side of the door."""
+        return bool(self.inside) and self._heading_out_s > 0
+
+    def after_silence(self, silent_s: float) -> bool:
+        """Returns whether the tag has just gone out, given how long no anchor at all has heard it."""
+        has_gone = self.is_heading_out and silent_s >= GONE_S
+        if has_gone:
+            self._start_on(inside=False)
+        return has_gone
 
     def step(self, evidence: Evidence) -> bool:
         """Returns whether the tag has just crossed. Finding its side for the first time is no crossing."""
         logit, lead_db, rival_side = evidence
         is_judgeable = logit is not None
         self._away_s += 1
+        self._follow_heading(evidence)
         if is_judgeable and lead_db >= self._judge.at_door_db:
             self._away_s = 0
         elif lead_db <= ELSEWHERE_DB:
@@ -113,3 +139,14 @@ class Side:
         self.inside = self._judge.after(logit, was_inside)
         has_changed = was_inside is not None and self.inside != was_inside
         return has_changed and is_judgeable and self._away_s <= JUST_LEFT_S
+
+    def _follow_heading(self, evidence: Evidence) -> None:
+        logit, lead_db, _ = evidence
+        is_outward = logit is not None and logit <= OUTWARD_LOGIT and lead_db >= self._judge.at_door_db
+        self._outward_s = self._outward_s + 1 if is_outward else 0
+        if not self.inside or lead_db <= ELSEWHERE_DB:
+            self._heading_out_s = 0
+        elif self._outward_s >= OUTWARD_S:
+            self._heading_out_s = HEADING_OUT_S
+        elif logit is not None and logit > OUTWARD_LOGIT:
+            self._heading_out_s -= 1
