@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 from bridge_intake import TAGS, rows
-from common import finish, target
 from playwright.sync_api import sync_playwright
+from rigs.common import finish, target
 
 from gateway_bridge.console.logins import Logins
-from mibes.learning.run_record import load_run
+from mibes.learning.release.run_record import load_run
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
 from mibes.wire.signatures import with_checksum
 from mibes_cli.demo.local_ward import LocalWard, local_ward

@@ -12,11 +12,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from bridges import ANCHORS, RunningBridge, running_bridge
-from common import finish, target
 from playwright.sync_api import Page, sync_playwright
-from signing_anchor import SigningAnchor, press_entry, routine_entry
-from slow_disk import SlowDisk
+from rigs.bridges import ANCHORS, RunningBridge, running_bridge
+from rigs.common import finish, target
+from rigs.signing_anchor import SigningAnchor, press_entry, routine_entry
+from rigs.slow_disk import SlowDisk
 
 from mibes.wire.signatures import with_checksum
 from mibes_cli.processes import in_background

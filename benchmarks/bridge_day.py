@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import psutil
-from common import finish, target
+from rigs.common import finish, target
 
 from gateway_bridge.alarms.recall import recall
 from gateway_bridge.delivery.label_import import import_labels

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 import serial
-from common import finish, target
+from rigs.common import finish, target
 
 from mibes.core.records import Reading, Window, summarise
 from mibes.wire.gateway_row import format_row

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import pandas as pd
 import tomli_w
-from bridges import free_ports
-from common import finish, mibes_command, target
-from lived_in import home_settings, write_past_calls
+from rigs.bridges import free_ports
+from rigs.common import finish, mibes_command, target
+from rigs.lived_in import home_settings, write_past_calls
 
 import mibes_lab
 from mibes.tasks.radio.simulation.buildings import HOME

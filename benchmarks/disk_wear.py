@@ -13,8 +13,8 @@ import time
 from contextlib import closing
 
 import psutil
-from bridges import ANCHORS, RunningBridge, running_bridge
-from common import finish, target
+from rigs.bridges import ANCHORS, RunningBridge, running_bridge
+from rigs.common import finish, target
 
 from mibes.core.records import Reading, Window, summarise
 from mibes.wire.gateway_row import format_row

@@ -7,7 +7,7 @@ import sys
 from itertools import pairwise
 
 import numpy as np
-from common import finish, target
+from rigs.common import finish, target
 
 from mibes.tasks.door.decoding import GONE_S, Side
 from mibes.tasks.door.live import DoorFollower

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from common import finish, target
+from rigs.common import finish, target
 
 from gateway_bridge.alarms.recall import recall
-from mibes.learning.releases import Releases
+from mibes.learning.release.releases import Releases
 from mibes.messaging.connect import open_link
 from mibes.tasks.fall.aftermath import PAUSE_S
 from mibes.tasks.fall.motion import MotionMessage

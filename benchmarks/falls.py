@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import finish, target
-from fall_endings import lying_still, struggling
+from rigs.common import finish, target
+from rigs.fall_endings import lying_still, struggling
 from scipy.stats import beta, chi2
 
 from mibes.learning.examples import Examples

@@ -9,12 +9,12 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from common import finish, target
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+from rigs.common import finish, target
 
 from mibes.core.layout import MAX_NODES
 from mibes.learning.lookup import get_task, make_settings
-from mibes.learning.packing import pack, weighted
+from mibes.learning.messages.packing import pack, weighted
 from mibes.learning.plan import Plan
 from mibes.privacy.keyring import Keyring
 from mibes.privacy.masks import Crowd, Masker, Member, offer_of

@@ -13,10 +13,10 @@ from uuid import uuid4
 
 import psutil
 import tomli_w
-from bridges import free_ports
-from common import finish, target
-from lived_in import home_settings
-from stand_in_proxy import StandInProxy, ibeacon, shelly
+from rigs.bridges import free_ports
+from rigs.common import finish, target
+from rigs.lived_in import home_settings
+from rigs.stand_in_proxy import StandInProxy, ibeacon, shelly
 from ward_pages import time_presses
 
 from mibes_cli.processes import Child, Children, in_background

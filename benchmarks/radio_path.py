@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from common import finish, target
+from rigs.common import finish, target
 
 from gateway_bridge.alarms.presses import Presses
 from gateway_bridge.intake.lines import Intake

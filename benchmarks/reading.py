@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from common import finish, released_code, target
+from rigs.common import finish, released_code, target
 
 LARGEST_BYTES = 250 * 10**6
 

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from statistics import fmean
 
-from common import finish, mibes_command, released_code, target
+from rigs.common import finish, mibes_command, released_code, target
 from safetensors import safe_open
 
 from mibes.tasks.radio.simulation.buildings import HOME

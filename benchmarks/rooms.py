@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import finish, target
 from numpy.typing import NDArray
+from rigs.common import finish, target
 from sklearn.ensemble import RandomForestClassifier
 
 from mibes.core.layout import Anchor, Layout

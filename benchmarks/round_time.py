@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import fmean
 
 import tomli_w
-from common import finish, target
 from flwr.cli.build import build_fab_from_files
+from rigs.common import finish, target
 
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks
 from mibes_cli.demo.local_ward import local_ward
@@ -25,7 +25,7 @@ PROJECT = {
 
 
 def main(out: Path) -> None:
-    source = Path(__file__).with_name("tutorial_app.py")
+    source = Path(__file__).parent / "rigs" / "tutorial_app.py"
     fab, _ = build_fab_from_files({"pyproject.toml": tomli_w.dumps(PROJECT).encode(), source.name: source})
     with local_ward(as_recording(simulate_walks(42)), out) as (site, _, children), Control(site) as control:
         changes = {"rounds": ROUNDS, "network": "mlp"}

@@ -9,7 +9,7 @@ from statistics import median
 
 import numpy as np
 import psutil
-from common import finish, target
+from rigs.common import finish, target
 
 from mibes.core.layout import MAX_ANCHORS, MAX_ROOMS, Anchor, Layout
 from mibes.core.records import Label, Reading, Window, summarise

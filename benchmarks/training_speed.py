@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import plain_training
 import torch
-from common import finish, target
+from rigs import plain_training
+from rigs.common import finish, target
 from sklearn.model_selection import StratifiedKFold
 from torch.utils.data import DataLoader, TensorDataset
 

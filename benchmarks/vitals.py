@@ -12,12 +12,12 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from common import finish, measured, target
+from rigs.common import finish, measured, target
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from mibes.core.times import HOUR_MS
 from mibes.learning.lookup import get_task
-from mibes.learning.released_model import Model
+from mibes.learning.release.released_model import Model
 from mibes.tasks.vitals import features
 from mibes.tasks.vitals.measures import MEASURES
 from mibes.tasks.vitals.store import Patients

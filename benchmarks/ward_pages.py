@@ -16,9 +16,9 @@ from pathlib import Path
 import httpx
 import numpy as np
 import tomli_w
-from bridges import free_ports
-from common import finish, mibes_command, target
-from lived_in import home_settings, write_past_calls, write_past_stays
+from rigs.bridges import free_ports
+from rigs.common import finish, mibes_command, target
+from rigs.lived_in import home_settings, write_past_calls, write_past_stays
 
 from gateway_bridge.console.logins import Logins
 from mibes.core.times import DAY_MS

@@ -11,8 +11,8 @@ from client_app.drift import Drift
 from client_app.few_people import Witnesses, declared_examples, declared_severe, people_of, protects_people
 from client_app.request import Answer, Request
 from mibes.core.errors import MibesError
-from mibes.learning import flower_keys as keys
-from mibes.learning.move_limits import longest_possible
+from mibes.learning.messages import flower_keys as keys
+from mibes.learning.messages.move_limits import longest_possible
 from mibes.learning.scaling import moments
 from mibes.learning.task import Calibrated, OwnColumns, Solved, Standardised, Sums
 

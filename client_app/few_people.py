@@ -7,9 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from client_app.request import Request
-from mibes.learning import flower_keys as keys
 from mibes.learning.examples import UNLABELLED, Examples
-from mibes.learning.small_groups import FEWEST_PEOPLE, HELD_OUT, TRAINING, VALIDATION, People, part_behind
+from mibes.learning.messages import flower_keys as keys
+from mibes.learning.privacy.small_groups import (
+    FEWEST_PEOPLE,
+    HELD_OUT,
+    TRAINING,
+    VALIDATION,
+    People,
+    part_behind,
+)
 from mibes.learning.task import Sums, Task
 
 ROUGH_COUNTS = (64, 512, 4096, 32768, 262144)

@@ -7,10 +7,10 @@ from client_app.few_people import without
 from client_app.home import Home
 from client_app.request import Answer, Note
 from mibes.core.errors import Rejected
-from mibes.learning import flower_keys as keys
 from mibes.learning.lookup import get_task
-from mibes.learning.packing import pack, weighted
-from mibes.learning.small_groups import PARTS, small_parts
+from mibes.learning.messages import flower_keys as keys
+from mibes.learning.messages.packing import pack, weighted
+from mibes.learning.privacy.small_groups import PARTS, small_parts
 from mibes.privacy.fixed_point import Words
 from mibes.privacy.keyring import Keyring
 from mibes.privacy.masks import BAD_CROWD, Crowd, Masker, offer_of

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from client_app.memory import Memory
 from mibes.core.errors import MibesError
-from mibes.learning.small_groups import HELD_OUT, TRAINING
+from mibes.learning.privacy.small_groups import HELD_OUT, TRAINING
 
 SUFFIX = "-ledger.json"
 LEAST_SHARE = 0.5  # of what a run asks for. With that much left, it goes on with more noise

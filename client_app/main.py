@@ -30,12 +30,12 @@ from client_app.home import Home, home_on_disk, homes_in_process, store_path
 from client_app.request import Answer, Note, Request
 from client_app.work import Holding, Work, holding
 from mibes.core.errors import MibesError, Rejected
-from mibes.learning import flower_keys as keys
 from mibes.learning import own_code
 from mibes.learning.lookup import get_task, plan_from_dict
-from mibes.learning.packing import check_ranges
+from mibes.learning.messages import flower_keys as keys
+from mibes.learning.messages.packing import check_ranges
 from mibes.learning.plan import Plan
-from mibes.learning.small_groups import TRAINING, small_parts
+from mibes.learning.privacy.small_groups import TRAINING, small_parts
 from mibes.learning.task import OwnColumns, Sums, Task
 from mibes.privacy.masks import Crowd
 from mibes.zone_store.guest import as_guest

@@ -12,12 +12,12 @@ from client_app.ledger import Allowance, BudgetSpent
 from client_app.request import Answer, Request
 from client_app.work import Work
 from mibes.core.errors import Rejected
-from mibes.learning import flower_keys as keys
-from mibes.learning import private_scoring
-from mibes.learning.private_runs import FEWEST_AT_A_NODE, needs_private_scale
-from mibes.learning.private_scale import histograms
-from mibes.learning.private_scoring import PrivateScoring
-from mibes.learning.small_groups import HELD_OUT, TRAINING
+from mibes.learning.messages import flower_keys as keys
+from mibes.learning.privacy import private_scoring
+from mibes.learning.privacy.private_runs import FEWEST_AT_A_NODE, needs_private_scale
+from mibes.learning.privacy.private_scale import histograms
+from mibes.learning.privacy.private_scoring import PrivateScoring
+from mibes.learning.privacy.small_groups import HELD_OUT, TRAINING
 from mibes.learning.task import OwnColumns, Standardised, Sums
 from mibes.privacy.accounting import cost_of
 from mibes.privacy.noise import noised

@@ -9,10 +9,10 @@ from flwr.app import RecordDict
 
 from client_app.home import Home
 from client_app.work import Work
-from mibes.learning import flower_keys as keys
+from mibes.learning.messages import flower_keys as keys
 from mibes.learning.plan import Plan
-from mibes.learning.released_model import Model
-from mibes.learning.small_groups import People
+from mibes.learning.privacy.small_groups import People
+from mibes.learning.release.released_model import Model
 from mibes.learning.splits import stable_hash
 from mibes.learning.task import Scorer, Sums
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mibes.learning import flower_keys as keys
 from mibes.learning.examples import Examples
 from mibes.learning.lookup import get_task
+from mibes.learning.messages import flower_keys as keys
 from mibes.learning.plan import Plan
-from mibes.learning.private_scoring import nodes_scoring
+from mibes.learning.privacy.private_scoring import nodes_scoring
 from mibes.learning.scoring import Tally
 from mibes.learning.splits import Parts
 from mibes.learning.task import Scorer, Task

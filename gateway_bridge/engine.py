@@ -31,7 +31,7 @@ from gateway_bridge.people.register import Register
 from mibes.core.errors import MibesError
 from mibes.core.records import Window
 from mibes.core.registry import task_names
-from mibes.learning.released_model import Model
+from mibes.learning.release.released_model import Model
 from mibes.site import Site
 from mibes.site.schema import ButtonSection
 

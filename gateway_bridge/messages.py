@@ -22,7 +22,7 @@ from gateway_bridge.outputs.mqtt import last_will, own_topics
 from gateway_bridge.people.export_parts import save_part
 from mibes.core.errors import explain
 from mibes.learning.live import live_tasks
-from mibes.learning.model_sync import save_published
+from mibes.learning.release.model_sync import save_published
 from mibes.messaging.link import Message
 from mibes.messaging.payloads import Advisory, NodeHealth, RelayedAdverts, ServerStatus, Watching
 from mibes.receivers.adverts import Advert

@@ -9,7 +9,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedCo
 from rich.table import Column, Table
 
 from mibes.learning.lookup import get_task
-from mibes.learning.run_record import Run
+from mibes.learning.release.run_record import Run
 from mibes.learning.scoring import Scoring
 from mibes_lab.reports.formatting import heading
 from mibes_lab.reports.run_report import Findings

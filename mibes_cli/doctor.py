@@ -21,7 +21,7 @@ from gateway_bridge.console.logins import Logins
 from gateway_bridge.delivery.spool import Spool
 from gateway_bridge.startup import Startup
 from mibes.core.errors import MibesError
-from mibes.learning.released_model import FILE_NAME, Model
+from mibes.learning.release.released_model import FILE_NAME, Model
 from mibes.learning.splits import is_validation_group
 from mibes.messaging.mqtt_link import BrokerLink
 from mibes.privacy.keyring import load_keyring

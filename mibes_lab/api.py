@@ -15,7 +15,7 @@ from mibes.core.errors import MibesError
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from mibes.learning.run_record import Run
+    from mibes.learning.release.run_record import Run
     from mibes_lab.reports.run_report import Result
     from mibes_lab.studies.report import StudyResult
 
@@ -125,7 +125,7 @@ def answers(
     import logging
 
     from mibes.learning.lookup import get_task
-    from mibes.learning.released_model import Model
+    from mibes.learning.release.released_model import Model
 
     released = Model(Path(model) if isinstance(model, str | PathLike) else model.folder)
     task = get_task(released.plan.task)

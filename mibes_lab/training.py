@@ -10,9 +10,9 @@ from typing import Any
 from mibes.core.errors import MibesError
 from mibes.learning.lookup import get_task, read_dataset
 from mibes.learning.plan import Plan
-from mibes.learning.private_runs import check_noise
-from mibes.learning.released_model import Model
-from mibes.learning.run_record import Run
+from mibes.learning.privacy.private_runs import check_noise
+from mibes.learning.release.released_model import Model
+from mibes.learning.release.run_record import Run
 from mibes.learning.scoring import Logits
 from mibes.learning.settings import Settings
 from mibes.learning.task import Dataset

@@ -13,10 +13,10 @@ from safetensors.numpy import load_file, save
 
 from mibes.core.errors import MibesError, NewerFormat
 from mibes.core.files import write_atomically
-from mibes.learning import released_model as model
-from mibes.learning import run_record as runs
 from mibes.learning.lookup import plan_from_dict
 from mibes.learning.plan import Plan
+from mibes.learning.release import released_model as model
+from mibes.learning.release import run_record as runs
 from mibes.learning.task import Sums
 from mibes.training.export import export_model
 from server_app.rounds import State

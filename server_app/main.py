@@ -15,8 +15,8 @@ from mibes.core.errors import MibesError
 from mibes.learning import own_code
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
-from mibes.learning.released_model import Model
-from mibes.learning.releases import Releases
+from mibes.learning.release.released_model import Model
+from mibes.learning.release.releases import Releases
 from mibes.site import Site, load_site
 from mibes.training.export import weights_in
 from server_app.checkpoints import (

@@ -8,16 +8,16 @@ import numpy as np
 from flwr.app import MessageType
 
 from mibes.core.errors import MibesError
-from mibes.learning import flower_keys as keys
-from mibes.learning import private_scale
 from mibes.learning.lookup import get_task
+from mibes.learning.messages import flower_keys as keys
 from mibes.learning.plan import Plan
-from mibes.learning.private_runs import needs_private_scale
-from mibes.learning.private_scoring import nodes_scoring
-from mibes.learning.released_model import Model
-from mibes.learning.run_record import Attendance, Run
+from mibes.learning.privacy import private_scale
+from mibes.learning.privacy.private_runs import needs_private_scale
+from mibes.learning.privacy.private_scoring import nodes_scoring
+from mibes.learning.privacy.small_groups import FEWEST_PEOPLE
+from mibes.learning.release.released_model import Model
+from mibes.learning.release.run_record import Attendance, Run
 from mibes.learning.scaling import scale_of
-from mibes.learning.small_groups import FEWEST_PEOPLE
 from mibes.learning.task import Calibrated, OwnColumns, Shapes, Solved, Standardised
 from mibes.training.network import Network
 from strategies.question import Question, Totals

@@ -5,13 +5,13 @@ from typing import Any
 
 from mibes.core.errors import MibesError
 from mibes.core.layout import Layout
-from mibes.learning import flower_keys as keys
 from mibes.learning.lookup import get_task
+from mibes.learning.messages import flower_keys as keys
 from mibes.learning.plan import Plan
-from mibes.learning.private_scoring import nodes_scoring
-from mibes.learning.released_model import Model
-from mibes.learning.releases import Releases
-from mibes.learning.run_record import Attendance, Run
+from mibes.learning.privacy.private_scoring import nodes_scoring
+from mibes.learning.release.released_model import Model
+from mibes.learning.release.releases import Releases
+from mibes.learning.release.run_record import Attendance, Run
 
 # Training again on the same records makes the same model, so a new one must differ from it by a clear gain.
 GAIN_OVER_ROLLED_BACK = 0.01

@@ -10,12 +10,12 @@ from flwr.app import Array, ArrayRecord, ConfigRecord
 from flwr.serverapp import Grid
 
 from mibes.core.errors import MibesError
-from mibes.learning import flower_keys as keys
+from mibes.learning.messages import flower_keys as keys
 from mibes.learning.plan import Plan
-from mibes.learning.private_runs import check_noise
-from mibes.learning.private_scoring import nodes_scoring
-from mibes.learning.released_model import Model
-from mibes.learning.run_record import Run
+from mibes.learning.privacy.private_runs import check_noise
+from mibes.learning.privacy.private_scoring import nodes_scoring
+from mibes.learning.release.released_model import Model
+from mibes.learning.release.run_record import Run
 from mibes.training.network import Network
 from server_app import questions
 from server_app.masking import Masking, in_one_process

@@ -11,11 +11,11 @@ import numpy as np
 from flwr.app import Array, ArrayRecord, ConfigRecord, Message, RecordDict
 
 from mibes.core.errors import Rejected
-from mibes.learning import flower_keys as keys
 from mibes.learning.lookup import get_task
-from mibes.learning.packing import check_ranges, pack, unpack, weighted, word_count
-from mibes.learning.run_record import Attendance
-from mibes.learning.small_groups import HELD_OUT, small_parts
+from mibes.learning.messages import flower_keys as keys
+from mibes.learning.messages.packing import check_ranges, pack, unpack, weighted, word_count
+from mibes.learning.privacy.small_groups import HELD_OUT, small_parts
+from mibes.learning.release.run_record import Attendance
 from mibes.learning.task import Sums
 from strategies.question import Question, Totals
 from strategies.roster import Roster, says_node_is_away

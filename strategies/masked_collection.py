@@ -8,10 +8,10 @@ import numpy as np
 from flwr.app import ConfigRecord, Message, MessageType, RecordDict
 
 from mibes.core.errors import Rejected
-from mibes.learning import flower_keys as keys
 from mibes.learning.lookup import get_task
-from mibes.learning.packing import unpack, word_count
-from mibes.learning.small_groups import FEWEST_PEOPLE, HELD_OUT, TRAINING, small_parts
+from mibes.learning.messages import flower_keys as keys
+from mibes.learning.messages.packing import unpack, word_count
+from mibes.learning.privacy.small_groups import FEWEST_PEOPLE, HELD_OUT, TRAINING, small_parts
 from mibes.learning.task import Sums
 from mibes.privacy import FEWEST_NODES
 from mibes.privacy.fixed_point import Words

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mibes.learning.plan import Plan
-from mibes.learning.run_record import Attendance
+from mibes.learning.release.run_record import Attendance
 from mibes.learning.task import Shapes, Sums
 from strategies.weighting import Counts
 

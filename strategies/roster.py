@@ -9,7 +9,7 @@ from flwr.common.constant import ErrorCode
 from flwr.serverapp import Grid
 
 from mibes.core.pacing import Patience
-from mibes.learning import flower_keys as keys
+from mibes.learning.messages import flower_keys as keys
 
 log = logging.getLogger(__name__)
 

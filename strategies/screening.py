@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from mibes.core.errors import Rejected
 from mibes.core.layout import zone_of
-from mibes.learning import flower_keys as keys
-from mibes.learning.private_runs import FEWEST_AT_A_NODE
-from mibes.learning.small_groups import FEWEST_PEOPLE, PARTS
+from mibes.learning.messages import flower_keys as keys
+from mibes.learning.privacy.private_runs import FEWEST_AT_A_NODE
+from mibes.learning.privacy.small_groups import FEWEST_PEOPLE, PARTS
 from mibes.learning.task import Shapes, Sums
 from mibes.privacy.fixed_point import OUT_OF_RANGE, Words
 from mibes.privacy.masks import BAD_CROWD

@@ -11,11 +11,11 @@ from flwr.serverapp import Grid
 from flwr.serverapp.strategy import Strategy
 
 from mibes.core.errors import MibesError, Rejected
-from mibes.learning import flower_keys as keys
 from mibes.learning.lookup import get_task
-from mibes.learning.move_limits import USUAL_TIMES, longest_possible
+from mibes.learning.messages import flower_keys as keys
+from mibes.learning.messages.move_limits import USUAL_TIMES, longest_possible
 from mibes.learning.plan import Plan
-from mibes.learning.run_record import NodeRound, Round, Run
+from mibes.learning.release.run_record import NodeRound, Round, Run
 from mibes.learning.task import Shapes, Sums
 from strategies.collection import Collection
 from strategies.outlier_limits import bounded_counts, bounded_weights

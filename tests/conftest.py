@@ -6,7 +6,7 @@ from harms import Receiver
 from helpers import Listener, Mosquitto, Ward, need, program
 from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
-from slow_disk import SlowDisk
+from rigs.slow_disk import SlowDisk
 
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan

@@ -13,7 +13,7 @@ from mibes.core.database import STORAGE_ERRORS
 from mibes.core.files import files_set_aside
 from mibes.core.retention import sweeps
 from mibes.core.salvage import suggests_damage
-from mibes.learning.model_sync import save_published
+from mibes.learning.release.model_sync import save_published
 from mibes.messaging.connect import open_link
 from mibes.messaging.link import Link, Message
 from mibes.messaging.payloads import MAX_SET_ASIDE, Delivery, ExportPart, ExportRequest, NodeHealth

@@ -17,8 +17,8 @@ from mibes.core.errors import Rejected, explain
 from mibes.core.pacing import Every
 from mibes.core.registry import load_part
 from mibes.learning.live import Node, Watcher, get_live_task, live_tasks
-from mibes.learning.model_sync import ModelWatch
-from mibes.learning.released_model import Model
+from mibes.learning.release.model_sync import ModelWatch
+from mibes.learning.release.released_model import Model
 from mibes.messaging.connect import open_link
 from mibes.messaging.link import Link, Message
 from mibes.messaging.payloads import Advisory, Trouble, Watching

@@ -12,7 +12,7 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import ValidationError
 
 from gateway_bridge.alarms.actions import Overtaken
-from gateway_bridge.console import (
+from gateway_bridge.console.routes import (
     alarm_routes,
     auth_routes,
     button_routes,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from gateway_bridge.location.place import Place
 from gateway_bridge.location.scoring import RoomAnswers
 from mibes.core.records import MAX_FOLLOWED_TAGS, Window
-from mibes.learning.released_model import Model
+from mibes.learning.release.released_model import Model
 from mibes.site import Site
 from mibes.tasks.room.decoding import known_rooms
 from mibes.tasks.room.rule import StrongestSignal

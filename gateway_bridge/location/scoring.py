@@ -9,8 +9,8 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 from gateway_bridge.supervision import Worker
 from mibes.core.pacing import Every
 from mibes.core.records import Window
-from mibes.learning.model_sync import ModelWatch
-from mibes.learning.released_model import Model
+from mibes.learning.release.model_sync import ModelWatch
+from mibes.learning.release.released_model import Model
 from mibes.site import Site
 from mibes.tasks.door.live import DoorEvidence, DoorFollower
 from mibes.tasks.room.live import RoomFollower

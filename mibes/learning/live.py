@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from mibes.core.errors import MibesError
 from mibes.core.registry import load_part, task_entry
-from mibes.learning.released_model import Model
+from mibes.learning.release.released_model import Model
 from mibes.messaging.payloads import Advisory
 from mibes.site import Site
 from mibes.site.topics import OWN_WORDS

@@ -12,8 +12,8 @@ import torch
 from numpy.typing import NDArray
 
 from mibes.learning.plan import Plan
-from mibes.learning.released_model import CARD_KEY, VERSION, Model
-from mibes.learning.run_record import Run
+from mibes.learning.release.released_model import CARD_KEY, VERSION, Model
+from mibes.learning.release.run_record import Run
 from mibes.training.network import Network
 
 

@@ -13,7 +13,7 @@ from mibes_cli.commands.options import LaterSite, SiteOption, TaskArgument
 
 if TYPE_CHECKING:
     from mibes.core.layout import Layout
-    from mibes.learning.releases import Releases
+    from mibes.learning.release.releases import Releases
 
 app = Typer()
 models = Typer()
@@ -34,8 +34,8 @@ def list_models(context: Context, site: SiteOption = Path()) -> None:
 
 
 def _listing(releases: "Releases", layout: "Layout") -> Iterator[str]:
-    from mibes.learning.private_scoring import nodes_scoring
-    from mibes.learning.released_model import Model
+    from mibes.learning.privacy.private_scoring import nodes_scoring
+    from mibes.learning.release.released_model import Model
 
     for number, path in releases.versions().items():
         model = Model(path)
@@ -78,7 +78,7 @@ def rollback(
 @models.command()
 def add(context: Context, folder: Annotated[Path, Argument(metavar="DIR")], site: LaterSite = None) -> None:
     """Release a model from `mibes train --data`, on your own judgement."""
-    from mibes.learning.released_model import Model
+    from mibes.learning.release.released_model import Model
     from mibes.site import load_site
 
     model = Model(folder)
@@ -110,7 +110,7 @@ def simulate(
 
 
 def _releases(site: Path, task: str) -> "Releases":
-    from mibes.learning.releases import Releases
+    from mibes.learning.release.releases import Releases
     from mibes.site import load_site
 
     loaded = load_site(site)

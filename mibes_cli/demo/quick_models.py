@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
-from mibes.learning.run_record import Run
+from mibes.learning.release.run_record import Run
 from mibes.learning.simulator import SimulationOptions, get_simulator
 from mibes.training.export import export_model
 from mibes_lab.federation.baselines import run_in_process

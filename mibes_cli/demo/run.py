@@ -9,8 +9,8 @@ from gateway_bridge.console.logins import Logins
 from mibes.core.errors import MibesError
 from mibes.learning.lookup import make_settings
 from mibes.learning.plan import Plan
-from mibes.learning.releases import Releases
-from mibes.learning.run_record import Run
+from mibes.learning.release.releases import Releases
+from mibes.learning.release.run_record import Run
 from mibes.readers.recording import read_recording
 from mibes.tasks.radio.examples import as_dataset as radio_dataset
 from mibes.tasks.radio.simulation.buildings import HOME, WARD_WITH_EXIT

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from mibes.core.errors import MibesError
 from mibes.core.pacing import Every
 from mibes.core.registry import task_names
-from mibes.learning.releases import Releases
+from mibes.learning.release.releases import Releases
 from mibes.messaging.connect import open_link
 from mibes.messaging.payloads import ServerRequest, ServerStatus
 from mibes.site import Site

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from mibes.core.errors import MibesError
-from mibes.learning.model_sync import publish_models
+from mibes.learning.release.model_sync import publish_models
 from mibes.site import Site
 from mibes_cli.bridge_watch import watch_bridge
 from mibes_cli.flower.children import ENVIRONMENT, announced_port, wait_while_running

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mibes.core.errors import MibesError
-from mibes.learning import run_record as runs
+from mibes.learning.release import run_record as runs
 from mibes.site import Site
 from mibes_cli.flower.bundle import site_bundle
 from mibes_cli.flower.control_api import Control

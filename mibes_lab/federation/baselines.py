@@ -17,8 +17,8 @@ from mibes.learning import splits
 from mibes.learning.examples import Examples
 from mibes.learning.lookup import get_task
 from mibes.learning.plan import Plan
-from mibes.learning.private_runs import FEWEST_AT_A_NODE
-from mibes.learning.run_record import Run
+from mibes.learning.privacy.private_runs import FEWEST_AT_A_NODE
+from mibes.learning.release.run_record import Run
 from mibes.learning.task import NO_RECORDS, Dataset
 from mibes.training.local_round import train_locally
 from mibes.training.network import Network

@@ -14,7 +14,7 @@ from flwr.serverapp import Grid
 from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
 
-from mibes.learning import flower_keys as keys
+from mibes.learning.messages import flower_keys as keys
 
 RUN_ID = SERVER_ID = 1
 LEARNING = (f"{MessageType.QUERY}.{keys.START}", MessageType.TRAIN)

@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
 from mibes.core.files import write_atomically
-from mibes.learning.run_record import Round
+from mibes.learning.release.run_record import Round
 from mibes.learning.scoring import Scoring
 from mibes_lab.reports.formatting import heading
 

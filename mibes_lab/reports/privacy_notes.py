@@ -4,8 +4,8 @@ from typing import Any
 
 from mibes.learning.lookup import get_task
 from mibes.learning.plan import Plan
-from mibes.learning.run_record import Run
-from mibes.learning.small_groups import FEWEST_PEOPLE
+from mibes.learning.privacy.small_groups import FEWEST_PEOPLE
+from mibes.learning.release.run_record import Run
 from mibes.privacy import FEWEST_NODES
 
 

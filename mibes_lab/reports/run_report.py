@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from mibes.core.files import write_atomically
 from mibes.learning.lookup import get_task, plan_from_dict
 from mibes.learning.plan import Plan
-from mibes.learning.run_record import Run
+from mibes.learning.release.run_record import Run
 from mibes.learning.task import Task
 from mibes_lab.reports import charts
 from mibes_lab.reports.formatting import heading, render

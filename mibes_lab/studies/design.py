@@ -10,7 +10,7 @@ from mibes.core.layout import Layout
 from mibes.learning import own_code
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
-from mibes.learning.private_runs import FEWEST_AT_A_NODE, objection_to_noise
+from mibes.learning.privacy.private_runs import FEWEST_AT_A_NODE, objection_to_noise
 from mibes.learning.settings import Settings
 from mibes.learning.task import Lossy
 

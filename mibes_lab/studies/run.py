@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mibes.core.errors import MibesError
 from mibes.learning.lookup import get_task
-from mibes.learning.private_runs import check_noise
+from mibes.learning.privacy.private_runs import check_noise
 from mibes_lab.federation.result_cache import Arrays, ResultCache
 from mibes_lab.federation.workers import cores, worker_pool
 from mibes_lab.reports.leak_audit import audit

@@ -11,9 +11,9 @@ from gateway_bridge.delivery.label_import import import_labels
 from gateway_bridge.delivery.spool import Spool
 from mibes.core.records import Reading
 from mibes.learning.lookup import get_task, make_settings
-from mibes.learning.model_sync import ModelWatch
 from mibes.learning.plan import Plan
-from mibes.learning.releases import Releases
+from mibes.learning.release.model_sync import ModelWatch
+from mibes.learning.release.releases import Releases
 from mibes.readers.recording import read_recording
 from mibes.site import load_site
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks

@@ -10,7 +10,7 @@ from desk import Desk
 from helpers import UUID as SITE_UUID
 from hypothesis import given
 from hypothesis import strategies as st
-from stand_in_proxy import bthome, encrypted_shelly, ibeacon, shelly
+from rigs.stand_in_proxy import bthome, encrypted_shelly, ibeacon, shelly
 
 from client_app.node.advert_relay import Outbox
 from mibes.core.errors import MibesError

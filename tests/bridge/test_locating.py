@@ -6,8 +6,8 @@ import pytest
 from desk import Desk, notice
 
 from mibes.learning.lookup import get_task
-from mibes.learning.model_sync import ModelWatch
-from mibes.learning.released_model import Model
+from mibes.learning.release.model_sync import ModelWatch
+from mibes.learning.release.released_model import Model
 from mibes.readers.recording import walks_for
 from mibes.tasks.radio.simulation import walks as simulate
 from mibes.tasks.radio.simulation.walks import as_recording, simulate_walks

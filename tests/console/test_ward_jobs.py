@@ -7,10 +7,10 @@ import time
 import pytest
 from helpers import eventually, sign_in
 from home import DESKTOP, PHONE, Home
-from lived_in import write_past_calls, write_past_stays
 from openpyxl import Workbook
 from PIL import Image
 from playwright.sync_api import expect
+from rigs.lived_in import write_past_calls, write_past_stays
 
 from gateway_bridge.console.logins import Logins
 from gateway_bridge.delivery.spool import Spool

@@ -21,7 +21,7 @@ from client_app.work import holding
 from mibes.core.errors import MibesError
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
-from mibes.learning.private_scoring import PrivateScoring
+from mibes.learning.privacy.private_scoring import PrivateScoring
 from mibes.privacy.accounting import cost_of, epsilon_of, most_advantage
 from mibes.privacy.noise import bounded_sum, noised
 from mibes.site.schema import PrivacySection

@@ -18,7 +18,7 @@ from client_app.request import Answer
 from mibes.core.errors import MibesError, Rejected
 from mibes.core.registry import task_names
 from mibes.learning.lookup import get_task
-from mibes.learning.packing import pack
+from mibes.learning.messages.packing import pack
 from mibes.learning.simulator import SimulationOptions, get_simulator
 from mibes.privacy import fixed_point, masks
 from mibes.privacy.masks import Crowd, Member

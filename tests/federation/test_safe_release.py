@@ -9,9 +9,9 @@ from tapped import Tapped, count, is_training, move, train
 
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
-from mibes.learning.released_model import Model
-from mibes.learning.releases import Releases
-from mibes.learning.run_record import Run
+from mibes.learning.release.released_model import Model
+from mibes.learning.release.releases import Releases
+from mibes.learning.release.run_record import Run
 from mibes.learning.splits import is_validation_group
 from mibes.training.export import export_model
 from mibes_lab.reports.run_report import Result

@@ -2,18 +2,18 @@ import copy
 import math
 
 import numpy as np
-import plain_training
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from rigs import plain_training
 from sklearn import metrics
 
 from mibes.learning import binary_scores
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
-from mibes.learning.released_model import Model
-from mibes.learning.run_record import Run
+from mibes.learning.release.released_model import Model
+from mibes.learning.release.run_record import Run
 from mibes.learning.scaling import Scale
 from mibes.learning.settings import Settings
 from mibes.tasks.status.networks import NETWORKS

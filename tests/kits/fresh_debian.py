@@ -15,8 +15,8 @@ from pathlib import Path
 import psutil
 import pytest
 import tomli_w
-from common import released_code
 from helpers import Ward, cli, eventually, merged, need, program
+from rigs.common import released_code
 
 KITS = ("server", "bridge", "node-Zone_A")
 BRIDGE = "/opt/mibes/bridge"

@@ -14,8 +14,8 @@ from torch import nn
 
 import mibes_lab
 from mibes.learning.lookup import make_settings, read_dataset
-from mibes.learning.released_model import Model
-from mibes.learning.run_record import load_run
+from mibes.learning.release.released_model import Model
+from mibes.learning.release.run_record import load_run
 from mibes.learning.simulator import SimulationOptions, get_simulator
 from mibes.tasks.radio.simulation.walks import simulate_walks, write_recording
 from mibes_cli.processes import is_listening

@@ -19,8 +19,8 @@ from gateway_bridge.alarms.recall import recall
 from gateway_bridge.console.logins import Logins
 from gateway_bridge.delivery.spool import Spool
 from mibes.learning.lookup import make_settings
-from mibes.learning.released_model import Model
-from mibes.learning.run_record import load_run
+from mibes.learning.release.released_model import Model
+from mibes.learning.release.run_record import load_run
 from mibes.messaging.payloads import Delivery
 from mibes.site import load_site
 from mibes.tasks.fall.store import Clips

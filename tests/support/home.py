@@ -4,7 +4,7 @@ import threading
 from contextlib import ExitStack, suppress
 
 from helpers import Ward, eventually
-from lived_in import home_settings
+from rigs.lived_in import home_settings
 
 from mibes.tasks.radio.simulation.buildings import HOME
 from mibes_cli.demo.example_home import move_in

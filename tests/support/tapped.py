@@ -8,7 +8,7 @@ from client_app.main import make_app
 from client_app.work import holding
 from mibes.learning.lookup import make_settings
 from mibes.learning.plan import Plan
-from mibes.learning.run_record import Run
+from mibes.learning.release.run_record import Run
 from mibes.privacy.keyring import Keyring
 from mibes_lab.federation.grid import InProcessGrid
 from server_app.rounds import federate

@@ -13,7 +13,7 @@ import pytest
 from desk import notice
 from harms import BridgeInTerminal, with_python_patch
 from helpers import T0, Ward, cli, eventually
-from signing_anchor import SigningAnchor, press_entry, routine_entry
+from rigs.signing_anchor import SigningAnchor, press_entry, routine_entry
 
 from gateway_bridge.console.logins import Logins
 from mibes.wire.signatures import with_checksum
@@ -66,7 +66,9 @@ def test_a_paused_terminal_holds_up_neither_a_press_nor_a_stop(ward):
 
 
 def test_a_model_that_hangs_delays_nothing_and_the_rule_answers(ward, room_model, tmp_path):
-    hang = "import time, mibes.learning.released_model as m; m.Model.score = lambda *_: time.sleep(600)"
+    hang = (
+        "import time, mibes.learning.release.released_model as m; m.Model.score = lambda *_: time.sleep(600)"
+    )
     ward.change(simulated=True)
     cli("models", "add", room_model, "--site", ward.root)
     ward.start_bridge(with_python_patch(tmp_path / "patch", hang))

@@ -11,7 +11,7 @@ import pytest
 from desk import notice
 from harms import PAGE, change_text, kill, zero_page
 from helpers import T0, cli, eventually
-from signing_anchor import SigningAnchor, press_entry
+from rigs.signing_anchor import SigningAnchor, press_entry
 from test_released_formats import SECOND, restore_databases
 
 from gateway_bridge.alarms.recall import recall

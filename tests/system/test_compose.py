@@ -10,7 +10,7 @@ from helpers import ROOT, eventually, program
 from hosts import Network
 
 from gateway_bridge.alarms.recall import recall
-from mibes.learning.run_record import load_run
+from mibes.learning.release.run_record import load_run
 from mibes.site import load_site
 
 

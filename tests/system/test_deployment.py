@@ -17,7 +17,7 @@ from helpers import ROOT, Ward, cli, eventually, with_this_mibes
 from hosts import Network
 
 from gateway_bridge.alarms.recall import recall
-from mibes.learning.run_record import load_run
+from mibes.learning.release.run_record import load_run
 from mibes.site import load_site
 from mibes_cli.demo.preload import feed_simulated_history
 from mibes_lab.replay.ports import PseudoPort

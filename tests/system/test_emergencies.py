@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 
 from mibes.core.records import Verdict
 from mibes.learning.examples import TRAINING
-from mibes.learning.run_record import load_run
+from mibes.learning.release.run_record import load_run
 from mibes.learning.splits import standing_part
 from mibes.messaging.payloads import Delivery
 from mibes.tasks.fall.files import read_trials

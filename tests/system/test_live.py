@@ -14,7 +14,7 @@ from safetensors.numpy import load_file
 
 from mibes.learning.lookup import make_settings
 from mibes.learning.plan import Plan
-from mibes.learning.run_record import load_run
+from mibes.learning.release.run_record import load_run
 from mibes.site import load_site
 from mibes.tasks.radio.examples import as_dataset as radio_dataset
 from mibes.tasks.radio.simulation.buildings import WARD_WITH_EXIT

@@ -13,7 +13,7 @@ import pytest
 from helpers import ROOT, T0, cli, eventually, sign_in
 from playwright.sync_api import expect
 
-from mibes.learning.run_record import load_run
+from mibes.learning.release.run_record import load_run
 from mibes.messaging.connect import open_link
 from mibes_cli.processes import is_listening, stop
 

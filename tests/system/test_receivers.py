@@ -11,7 +11,7 @@ from helpers import UUID as SITE_UUID
 from helpers import cli, eventually, sign_in
 from mock_bluez import MockBluez
 from playwright.sync_api import expect
-from stand_in_proxy import StandInProxy, encrypted_shelly, ibeacon, shelly
+from rigs.stand_in_proxy import StandInProxy, encrypted_shelly, ibeacon, shelly
 
 from mibes_cli.processes import stop
 

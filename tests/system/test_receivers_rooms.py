@@ -13,12 +13,12 @@ import pytest
 from desk import Desk
 from helpers import eventually
 from mock_bluez import MockBluez
-from stand_in_proxy import StandInProxy, ibeacon
+from rigs.stand_in_proxy import StandInProxy, ibeacon
 
 from gateway_bridge.intake.sightings import Batch
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
-from mibes.learning.released_model import Model
+from mibes.learning.release.released_model import Model
 from mibes.readers.recording import read_recording
 from mibes.receivers.bluez import OwnBluetooth
 from mibes.receivers.esphome import Proxy

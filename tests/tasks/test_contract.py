@@ -11,7 +11,7 @@ from mibes.core.registry import load_part, task_entry, task_names
 from mibes.learning.live import Node, get_live_task
 from mibes.learning.lookup import get_task, make_settings, plan_from_dict
 from mibes.learning.plan import Plan
-from mibes.learning.released_model import Model
+from mibes.learning.release.released_model import Model
 from mibes.learning.simulator import SimulationOptions, get_simulator
 from mibes.training.export import export_model
 from mibes.zone_store.store import ZoneStore

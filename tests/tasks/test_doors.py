@@ -16,8 +16,8 @@ from mibes.core.errors import MibesError
 from mibes.learning.examples import Examples
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
-from mibes.learning.released_model import Model
-from mibes.learning.run_record import Run
+from mibes.learning.release.released_model import Model
+from mibes.learning.release.run_record import Run
 from mibes.tasks.door import scoring as crossings
 from mibes.tasks.door.dataset import DoorWalk, as_dataset
 from mibes.tasks.radio.examples import Stretch

@@ -6,17 +6,17 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from fall_endings import lying_still, struggling
 from helpers import T0, cli
 from hypothesis import given
 from hypothesis import strategies as st
+from rigs.fall_endings import lying_still, struggling
 
 from mibes.core.errors import MibesError
 from mibes.core.records import Verdict
 from mibes.learning.live import Node
 from mibes.learning.lookup import get_task, make_settings
 from mibes.learning.plan import Plan
-from mibes.learning.released_model import Model
+from mibes.learning.release.released_model import Model
 from mibes.messaging.payloads import Delivery
 from mibes.tasks.fall import aftermath, impacts, scoring
 from mibes.tasks.fall import dataset as episodes

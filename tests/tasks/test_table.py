@@ -16,7 +16,7 @@ from mibes.core.errors import MibesError
 from mibes.learning.examples import Examples
 from mibes.learning.lookup import get_task, make_settings, read_dataset
 from mibes.learning.plan import Plan
-from mibes.learning.run_record import Run
+from mibes.learning.release.run_record import Run
 from mibes.learning.scoring import softmax
 from mibes.privacy import name_sums
 from mibes_lab.federation.baselines import held_out_examples, logits_of

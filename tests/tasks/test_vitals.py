@@ -19,8 +19,8 @@ from mibes.core.times import HOUR_MS
 from mibes.learning.examples import TEST, Examples
 from mibes.learning.live import Node
 from mibes.learning.lookup import get_task
-from mibes.learning.released_model import Model
-from mibes.learning.run_record import load_run
+from mibes.learning.release.released_model import Model
+from mibes.learning.release.run_record import load_run
 from mibes.learning.simulator import ReplayOptions
 from mibes.tasks.vitals import calibration, scoring
 from mibes.tasks.vitals import watcher as icu

@@ -7,7 +7,7 @@ import numpy as np
 
 from mibes.core.layout import Layout
 from mibes.core.records import Window
-from mibes.learning.released_model import Model
+from mibes.learning.release.released_model import Model
 from mibes.tasks.door import features
 from mibes.tasks.door.decoding import Evidence, evidence_of
 from mibes.tasks.door.nearness import nearness

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mibes.learning.live import Node, Watcher
-from mibes.learning.released_model import Model
+from mibes.learning.release.released_model import Model
 from mibes.messaging.payloads import Advisory
 from mibes.tasks.fall import aftermath, features, impacts
 from mibes.tasks.fall.motion import MotionMessage, Samples, as_samples

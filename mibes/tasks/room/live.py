@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from mibes.core.records import MAX_FOLLOWED_TAGS, Window
-from mibes.learning.released_model import Model
+from mibes.learning.release.released_model import Model
 from mibes.learning.scoring import softmax
 from mibes.tasks.radio.tracks import LiveTracks, Second
 from mibes.tasks.room import features

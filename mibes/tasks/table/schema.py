@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from mibes.core.cells import folded
 from mibes.core.errors import MibesError
 from mibes.learning.examples import Examples
-from mibes.learning.small_groups import FEWEST_PEOPLE
+from mibes.learning.privacy.small_groups import FEWEST_PEOPLE
 from mibes.privacy import name_sums
 from mibes.tasks.table.columns import Column, Columns
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from mibes.core.cells import folded
 from mibes.core.errors import MibesError
 from mibes.learning.examples import UNLABELLED, Examples
-from mibes.learning.small_groups import FEWEST_PEOPLE
+from mibes.learning.privacy.small_groups import FEWEST_PEOPLE
 from mibes.learning.study_hints import Candidates, StudyHints
 from mibes.learning.task import NO_RECORDS, Dataset, Inputs, OwnColumns, Scorer, Standardised, Task
 from mibes.privacy import name_sums

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mibes.learning.released_model import Model
+from mibes.learning.release.released_model import Model
 from mibes.tasks.vitals import features
 from mibes.tasks.vitals.cohort import Hours
 from mibes.tasks.vitals.measures import MEASURES, VITALS

@@ -10,7 +10,7 @@ from mibes.core.errors import Rejected
 from mibes.core.pacing import Every
 from mibes.core.times import DAY_MS, HOUR_MS
 from mibes.learning.live import Node, Watcher
-from mibes.learning.released_model import Model
+from mibes.learning.release.released_model import Model
 from mibes.learning.scoring import probability
 from mibes.messaging.payloads import Advisory
 from mibes.tasks.vitals.cohort import Cohort, of_stays

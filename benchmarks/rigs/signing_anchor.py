@@ -1,4 +1,4 @@
-"""An anchor that sends signed reports straight to a bridge, as our firmware does. Tests use this too."""
+"""An anchor that sends signed reports straight to a bridge, as our firmware does."""
 
 import socket
 import time

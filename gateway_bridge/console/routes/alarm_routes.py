@@ -14,7 +14,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 
 from gateway_bridge.alarms import actions
 from gateway_bridge.alarms.records import Alarm, Outcome
-from gateway_bridge.console.auth_routes import Staff, current_login, staff
+from gateway_bridge.console.routes.auth_routes import Staff, current_login, staff
 from gateway_bridge.console.services import Services, TheBridge, services_of
 from gateway_bridge.loop import Bridge
 from gateway_bridge.now import Now

@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, Depends, HTTPException
 
-from gateway_bridge.console.auth_routes import staff
+from gateway_bridge.console.routes.auth_routes import staff
 from gateway_bridge.console.services import Services, TheServices
 from gateway_bridge.console.ward_view import ward_view
 from gateway_bridge.now import Now

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import StreamingResponse
 
 from gateway_bridge.alarms.recall import export_audit
-from gateway_bridge.console.auth_routes import admin, staff
+from gateway_bridge.console.routes.auth_routes import admin, staff
 from gateway_bridge.console.services import TheBridge, TheServices
 from gateway_bridge.history.calls import ROWS_AT_A_TIME, call_record, write_calls
 from gateway_bridge.history.waits import wait_report

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mibes.learning import flower_keys as keys
+from mibes.learning.messages import flower_keys as keys
 from mibes.learning.task import Shapes, Sums
 from mibes.privacy import fixed_point
 from mibes.privacy.fixed_point import Units, Words

@@ -7,14 +7,14 @@ from typing import Any, Literal
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel, ValidationError
 
-from gateway_bridge.console.auth_routes import Staff, admin
+from gateway_bridge.console.routes.auth_routes import Staff, admin
 from gateway_bridge.console.services import Services, TheServices
 from mibes.core.errors import MibesError
 from mibes.core.registry import task_names
-from mibes.learning.model_sync import is_source
-from mibes.learning.released_model import FILE_NAME
-from mibes.learning.releases import Releases
-from mibes.learning.run_record import load_run
+from mibes.learning.release.model_sync import is_source
+from mibes.learning.release.released_model import FILE_NAME
+from mibes.learning.release.releases import Releases
+from mibes.learning.release.run_record import load_run
 from mibes.messaging.payloads import ServerRequest, ServerStatus
 
 SERVER_SILENT_S = 10.0

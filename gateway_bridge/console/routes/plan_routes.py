@@ -6,8 +6,8 @@ from fastapi import APIRouter, Depends, HTTPException, Path
 from fastapi.responses import FileResponse
 from pydantic import BaseModel
 
-from gateway_bridge.console.auth_routes import Upload, admin, staff
 from gateway_bridge.console.floor_plans import Share
+from gateway_bridge.console.routes.auth_routes import Upload, admin, staff
 from gateway_bridge.console.services import TheServices
 from mibes.core.errors import MibesError
 

@@ -9,9 +9,9 @@ from pydantic import BaseModel
 
 from mibes.core.errors import MibesError
 from mibes.core.files import write_atomically
-from mibes.learning.model_sync import VERSIONS
-from mibes.learning.private_scoring import nodes_scoring
-from mibes.learning.released_model import FILE_NAME, Model
+from mibes.learning.privacy.private_scoring import nodes_scoring
+from mibes.learning.release.model_sync import VERSIONS
+from mibes.learning.release.released_model import FILE_NAME, Model
 from mibes.messaging.payloads import Version
 from mibes.site import Site
 

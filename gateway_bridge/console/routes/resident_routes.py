@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Depends
 
-from gateway_bridge.console.auth_routes import Staff, Upload, admin, staff
+from gateway_bridge.console.routes.auth_routes import Staff, Upload, admin, staff
 from gateway_bridge.console.services import Services, TheServices
 from gateway_bridge.history.calls import call_record
 from gateway_bridge.now import Now

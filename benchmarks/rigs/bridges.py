@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import tomli_w
-from common import mibes_command, released_code
 
 from mibes.site import Site
 from mibes_cli.processes import Children, free_port, is_listening
 from mibes_cli.provisioning.new_site import init_site
 from mibes_lab.replay.ports import PseudoPort
+from rigs.common import mibes_command, released_code
 
 ANCHORS = {f"ANCHOR_{number:02}": f"Zone_{'ABCD'[number // 3]}" for number in range(12)}  # with their zones
 

@@ -6,8 +6,8 @@ from typing import Any
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel, Field
 
-from gateway_bridge.console.auth_routes import Staff, admin, staff
 from gateway_bridge.console.logins import Login, Role
+from gateway_bridge.console.routes.auth_routes import Staff, admin, staff
 from gateway_bridge.console.services import TheServices
 from gateway_bridge.rota import SHIFT_S
 from mibes.core.errors import MibesError

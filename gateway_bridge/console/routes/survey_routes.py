@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import APIRouter, Depends
 from pydantic import BaseModel
 
-from gateway_bridge.console.auth_routes import Staff, admin
+from gateway_bridge.console.routes.auth_routes import Staff, admin
 from gateway_bridge.console.services import TheBridge, TheServices
 from gateway_bridge.console.survey import HEARD_S, PREFIX
 from gateway_bridge.console.survey_needs import needs_of, wants_check

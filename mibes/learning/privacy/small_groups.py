@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from mibes.learning import flower_keys as keys
+from mibes.learning.messages import flower_keys as keys
 
 FEWEST_PEOPLE = 5
 TRAINING, VALIDATION, HELD_OUT = PARTS = ("training", "validation", "held-out")

@@ -1,4 +1,4 @@
-"""Make a process's disk slow, by putting a sleep in front of the C library's fsync. Tests use this too."""
+"""Make a process's disk slow, by putting a sleep in front of the C library's fsync."""
 
 import subprocess
 from pathlib import Path

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Path
 from pydantic import BaseModel, Field
 
 from gateway_bridge.buttons.pairing import Candidate
-from gateway_bridge.console.auth_routes import admin
+from gateway_bridge.console.routes.auth_routes import admin
 from gateway_bridge.console.services import TheBridge
 from gateway_bridge.loop import Bridge
 from gateway_bridge.now import Now

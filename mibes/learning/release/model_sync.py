@@ -10,8 +10,8 @@ from pathlib import Path
 from mibes.core.errors import MibesError
 from mibes.core.files import stamp_of, write_atomically
 from mibes.core.registry import task_names
-from mibes.learning import run_record as runs
-from mibes.learning.released_model import FILE_NAME, Model
+from mibes.learning.release import run_record as runs
+from mibes.learning.release.released_model import FILE_NAME, Model
 from mibes.messaging.mqtt_link import BrokerLink
 from mibes.site import Site
 

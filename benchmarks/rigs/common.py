@@ -25,7 +25,7 @@ def target(name: str, value: float, *, at_least: float | None = None, at_most: f
 
 def released_code(folder: Path) -> Path:
     """With this on PYTHONPATH, a process runs the last release."""
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[1])
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[2])
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
     return folder

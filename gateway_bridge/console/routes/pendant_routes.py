@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path
 
-from gateway_bridge.console.auth_routes import Staff, staff
+from gateway_bridge.console.routes.auth_routes import Staff, staff
 from gateway_bridge.console.services import TheBridge
 from gateway_bridge.now import Now
 from mibes.core.records import MAX_TAG

@@ -1,0 +1,1 @@
+"""The console's addresses, with a module for each page or job."""

@@ -1,0 +1,1 @@
+"""What changes in a run when people must not be told apart. `mibes/privacy` has the mathematics."""
