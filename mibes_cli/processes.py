@@ -19,6 +19,7 @@ import psutil
 from mibes.core.errors import MibesError
 
 GRACE_S = 10.0
+SESSION_TRIES = 30
 
 
 class Child:
@@ -59,6 +60,20 @@ class Child:
     @property
     def returncode(self) -> int | None:
         return self._process.poll()
+
+    def give_way(self, niceness: int) -> None:
+        """Let other programs have the cores first."""
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PGRP, self.pid, niceness)
+        # Outside a service, Linux shares the cores between sessions, whatever the niceness of their processes.
+        for _ in range(SESSION_TRIES):
+            try:
+                Path(f"/proc/{self.pid}/autogroup").write_text(str(niceness))
+                return
+            except BlockingIOError:  # it takes one such change in a tenth of a second
+                time.sleep(0.1)
+            except OSError:
+                return
 
     def check(self) -> None:
         if not self.running:

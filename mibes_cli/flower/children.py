@@ -9,6 +9,7 @@ from mibes.core.files import write_atomically
 from mibes_cli.processes import Children
 
 BUNDLED = ("client_app", "mibes", "server_app", "strategies")  # the packages of the Flower app
+NICENESS = 5  # the bridge and a browser may be on the same machine
 PORT_FILE = "runtime-port"
 # Flower's traffic stays inside the site, whatever proxy the machine uses for the web.
 NO_PROXY = {"no_proxy": "*", "NO_PROXY": "*"}

@@ -9,7 +9,7 @@ from mibes.core.errors import MibesError
 from mibes.learning.release.model_sync import publish_models
 from mibes.site import Site
 from mibes_cli.bridge_watch import watch_bridge
-from mibes_cli.flower.children import ENVIRONMENT, announced_port, wait_while_running
+from mibes_cli.flower.children import ENVIRONMENT, NICENESS, announced_port, wait_while_running
 from mibes_cli.flower.console_requests import ConsoleRequests
 from mibes_cli.flower.control_api import Control
 from mibes_cli.processes import Child, Children, is_listening, run_together
@@ -43,6 +43,8 @@ def run_superlink(site: Site, stopping: threading.Event) -> None:
     while not stopping.is_set():
         with Children() as children, announced_port(flower_home(site), port):
             children += [_superlink(site), _executor(site)]
+            for child in children:
+                child.give_way(NICENESS)
             children.wait_until(lambda: stopping.is_set() or is_listening(port), "the SuperLink to start")
             if not stopping.is_set():
                 with Control(site) as control:

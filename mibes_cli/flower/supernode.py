@@ -1,7 +1,6 @@
 """`mibes node`: a zone's intake and its SuperNode."""
 
 import logging
-import os
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,7 +17,7 @@ from mibes.core.errors import MibesError
 from mibes.core.files import write_atomically
 from mibes.site import Site
 from mibes_cli.bridge_watch import watch_bridge
-from mibes_cli.flower.children import ENVIRONMENT, PORT_FILE, announced_port, wait_while_running
+from mibes_cli.flower.children import ENVIRONMENT, NICENESS, PORT_FILE, announced_port, wait_while_running
 from mibes_cli.processes import Child, Children, free_port, is_listening, run_together
 from mibes_cli.provisioning.certificates import ca_file, node_key
 
@@ -28,7 +27,7 @@ log = logging.getLogger(__name__)
 LEAN = {"MALLOC_ARENA_MAX": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 RETRY_S = 3.0
 FULL_DISK_RETRY_S = 30.0
-TRAINING_NICENESS = 15
+PI_NICENESS = 15  # there, relaying alarms comes well before training
 
 
 def nodes_here(site: Site, names: Sequence[str]) -> list[str]:
@@ -115,9 +114,7 @@ def _run_child(
     site: Site, stopping: threading.Event, script: str, *arguments: object, env: dict[str, str]
 ) -> None:
     with Children([Child(script, *arguments, env=LEAN | ENVIRONMENT | env)]) as children:
-        if site.file.kit:  # on a Pi, relaying alarms comes before training
-            with suppress(ProcessLookupError):
-                os.setpriority(os.PRIO_PGRP, children[0].pid, TRAINING_NICENESS)
+        children[0].give_way(PI_NICENESS if site.file.kit else NICENESS)
         wait_while_running(children, stopping)
 
 

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import uuid
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -127,3 +128,13 @@ def test_plain_flower_commands_work_and_a_failed_run_fails(ward, paper_log, tmp_
     assert (done.state, done.masked, len(done.rounds[0].nodes)) == ("finished", True, 3)
     # Three questions of three steps each. The last step goes to one node, and every node ran the edited code.
     assert len((tmp_path / "ran").read_text()) == 3 * (3 + 3 + 1)
+
+
+def test_a_child_that_gives_way_lowers_its_whole_session():
+    if not Path("/proc/self/autogroup").exists():
+        pytest.skip("this kernel does not share the cores by session")
+    with Children(Child("signal:pause") for _ in range(2)) as children:
+        for child in children:
+            child.give_way(5)
+            assert os.getpriority(os.PRIO_PROCESS, child.pid) == 5
+            assert Path(f"/proc/{child.pid}/autogroup").read_text().endswith("nice 5\n")
