@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from typer import Exit, Option, Typer
 
 from mibes.core.errors import MibesError, explain
+from mibes.core.garbage import sweep_seldom
 from mibes_cli import PACKAGES
 from mibes_cli.commands import (
     alarms,
@@ -29,8 +30,6 @@ from mibes_cli.commands import (
     simulation,
     upkeep,
 )
-
-GC_ALLOCATIONS = 20_000  # between sweeps
 
 # Otherwise Typer escapes the help for Rich even where Rich does not print it, and shows "\[default: 1]".
 typer.core.HAS_RICH = False
@@ -80,9 +79,8 @@ def main() -> None:
     for number in (each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")):
         if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
-    # Importing torch makes a million lasting objects, which the collector would sweep again and again, and at exit.
-    gc.set_threshold(GC_ALLOCATIONS)
-    atexit.register(gc.freeze)
+    sweep_seldom()
+    atexit.register(gc.freeze)  # or the last sweep would take a second
     try:
         app()
     except BrokenPipeError:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from mibes.core.errors import MibesError
+from mibes.core.garbage import seldom_swept
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -27,6 +28,7 @@ Data: TypeAlias = "OneSource | Sequence[OneSource]"
 DECIMAL_COLUMNS = ("probability", "risk")
 
 
+@seldom_swept()
 def train(
     task: str,
     data: Data,
@@ -52,6 +54,7 @@ def train(
     return result
 
 
+@seldom_swept()
 def study(
     task: str,
     data: Data,
@@ -108,6 +111,7 @@ def study(
         return run_study(design, Path(out or Path("out") / f"{task}-study"), workers, on_progress)
 
 
+@seldom_swept()
 def predict(model: "Where | Result", data: Data) -> "DataFrame":
     """The answers of a trained model, which is what `train` returned or the folder that it wrote."""
     import pandas as pd

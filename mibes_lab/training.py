@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mibes.core.errors import MibesError
 from mibes.learning.lookup import get_task, read_dataset
@@ -25,13 +25,20 @@ from mibes_lab.federation.baselines import (
     run_in_process,
 )
 from mibes_lab.federation.workers import cores, worker_pool
-from mibes_lab.reports.leak_audit import audit
+from mibes_lab.reports.leak_audit import ColumnAudit, audit
 from mibes_lab.reports.run_report import Result
 from server_app.checkpoints import recorded_run, save_checkpoint, save_model
 from server_app.rounds import State
 
 Metrics = dict[str, float]
 MOST_COPIED_BYTES = 2**27  # a worker needs its own copy of the records, so larger ones wait their turn here
+
+
+class Beside(NamedTuple):
+    """What a report gives beside the federation's own scores."""
+
+    methods: dict[str, Metrics]
+    audit: list[ColumnAudit]
 
 
 def train_and_score(
@@ -67,41 +74,41 @@ def train_and_score(
         save_model(replace(state, run=run), out)
         examples = held_out_examples(dataset, plan)
         tally = task.scoring.tally(examples, logits_of(scored, examples), plan)
+        beside = finish()
         result = Result(
             run,
-            {"federated": task.scoring.metrics(tally, plan), **finish()},
+            {"federated": task.scoring.metrics(tally, plan), **beside.methods},
             refit=refit,
             presplit=dataset.presplit or bool(settings.epsilon),
             data_notes=dataset.notes,
         )
     result.confusion = task.scoring.confusion(tally, plan).tolist()
-    result.audit = audit(task.candidates(dataset.whole, plan))
+    result.audit = beside.audit
     return result
 
 
-def score_release(dataset: Dataset[Any], out: Path, run: Run, others: dict[str, Metrics]) -> Result:
+def score_release(dataset: Dataset[Any], out: Path, run: Run, beside: Beside) -> Result:
     """Score the model in `out` on the groups that its run held back, just as `predict` would answer."""
     model = Model(out)
     plan, task = model.plan, get_task(model.plan.task)
     examples = held_out_examples(dataset, plan)
     tally = task.scoring.tally(examples, task.logits(examples, plan, model.score), plan)
-    methods = {"federated": task.scoring.metrics(tally, plan), **others}
-    return Result(
-        run,
-        methods,
-        task.scoring.confusion(tally, plan).tolist(),
-        audit(task.candidates(dataset.whole, plan)),
-    )
+    methods = {"federated": task.scoring.metrics(tally, plan), **beside.methods}
+    return Result(run, methods, task.scoring.confusion(tally, plan).tolist(), beside.audit)
 
 
 @contextmanager
-def baselines(dataset: Dataset[Any], plan: Plan[Any]) -> Iterator[Callable[[], dict[str, Metrics]]]:
-    """Train local and pooled models on spare cores. What this yields waits for their scores."""
+def baselines(dataset: Dataset[Any], plan: Plan[Any]) -> Iterator[Callable[[], Beside]]:
+    """Train local and pooled models, and audit the columns, on spare cores. What this yields waits for them."""
     task, examples = get_task(plan.task), held_out_examples(dataset, plan)
+
+    def audit_here() -> list[ColumnAudit]:
+        return audit(task.candidates(dataset.whole, plan))
+
     whole = task.examples(dataset.whole, plan)
     training = whole.select(task.divide(whole, plan).usable)
     if not len(examples) or not len(training):
-        yield dict
+        yield lambda: Beside({}, audit_here())
         return
     shares = natural_shares(training, plan)
     jobs: dict[str, Callable[[], Logits | None]] = {
@@ -111,13 +118,15 @@ def baselines(dataset: Dataset[Any], plan: Plan[Any]) -> Iterator[Callable[[], d
     with worker_pool(min(2, max(1, cores() - 1))) as pool:
         small = whole.source.nbytes < MOST_COPIED_BYTES
         answers = {name: pool.submit(job).result if small else job for name, job in jobs.items()}
+        audited = pool.submit(audit, task.candidates(dataset.whole, plan)).result if small else audit_here
 
-        def finish() -> dict[str, Metrics]:
+        def finish() -> Beside:
             tallies = {"rule": task.scoring.tally(examples, None, plan)}
             for name, answer in answers.items():
                 if (logits := answer()) is not None:
                     tallies[name] = task.scoring.tally(examples, logits, plan)
-            return {name: task.scoring.metrics(tally, plan) for name, tally in tallies.items()}
+            methods = {name: task.scoring.metrics(tally, plan) for name, tally in tallies.items()}
+            return Beside(methods, audited())
 
         yield finish
 

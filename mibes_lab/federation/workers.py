@@ -11,6 +11,7 @@ import cloudpickle
 from loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
+from mibes.core.garbage import sweep_seldom
 from mibes.core.tether import tether
 from mibes.learning import own_code
 
@@ -48,5 +49,6 @@ def _start(parent_pid: int, own_objects: bytes) -> None:
     threadpool_limits(1)  # numpy may have been imported before MIBES could ask for one thread
     if hasattr(os, "nice"):  # Windows lacks it
         os.nice(NICENESS)
+    sweep_seldom()
     tether(parent_pid)
     own_code.objects.update(cloudpickle.loads(own_objects))

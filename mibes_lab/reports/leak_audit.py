@@ -1,13 +1,13 @@
-"""The leak audit: does any one column, by its values or by its blanks alone, give the label away?"""
+"""The leak audit: does any one column, by its values or by its blanks alone, give the label away?
+
+scikit-learn takes a second to import, so only the process that does the audit imports it.
+"""
 
 import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import matthews_corrcoef
-from sklearn.model_selection import GroupKFold, KFold
-from sklearn.tree import DecisionTreeClassifier
 
 from mibes.learning.study_hints import Candidates
 
@@ -52,6 +52,8 @@ class ColumnAudit:
 
 def audit(candidates: Candidates | None) -> list[ColumnAudit]:
     """Empty when there are too few rows, or only one class, to tell anything."""
+    from sklearn.model_selection import GroupKFold, KFold
+
     if candidates is None:
         return []
     rows = np.arange(0, len(candidates.label), len(candidates.label) // MOST_ROWS + 1)
@@ -78,6 +80,9 @@ def audit(candidates: Candidates | None) -> list[ColumnAudit]:
 
 
 def _score(values: NDArray[np.float64], label: NDArray[np.int64], splits: Splits) -> float:
+    from sklearn.metrics import matthews_corrcoef
+    from sklearn.tree import DecisionTreeClassifier
+
     # Ranks, because a tree works in 32 bits, which cannot tell two Unix times apart. Blanks rank last.
     ranks = np.unique(values, return_inverse=True)[1].reshape(-1, 1)
     truth, answers = [], []
