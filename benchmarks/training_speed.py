@@ -24,8 +24,8 @@ from mibes.training.local_round import train_locally
 from mibes.training.network import Network
 from mibes_lab.studies.design import PAPERS_FIVE, Design
 from mibes_lab.studies.run import run_study
-from strategies.strategy import METHODS
-from strategies.weighting import Counts, node_weights
+from strategies.rules import shares_of, strategy_of
+from strategies.weighting import Counts
 
 RECIPE = {"inputs": "paper", "epochs": 12, "rounds": 4}
 task = get_task("status")
@@ -65,15 +65,14 @@ def plain_study(examples: Examples, plan: Plan[Any]) -> None:
         counts = [Counts(str(place), len(zone), int(zone.severe.sum())) for place, zone in enumerate(zones)]
         for changes in PAPERS_FIVE.values():
             settings = make_settings("status", RECIPE | changes)
-            (proximal, weighting), model = (
-                METHODS[settings.strategy],
-                plain_training.network(settings.network),
-            )
+            strategy = strategy_of(settings)
+            proximal_mu = settings.proximal_mu if strategy.proximal else 0
+            model = plain_training.network(settings.network)
             for _ in range(settings.rounds):
                 copies = [copy.deepcopy(model) for _ in zones]
                 for own, zone in zip(copies, zones, strict=True):
-                    plain_training.train(own, loader(zone, plan), settings, settings.proximal_mu * proximal)
-                shares = list(zip(node_weights(counts, weighting, beta=0.7).tolist(), copies, strict=True))
+                    plain_training.train(own, loader(zone, plan), settings, proximal_mu)
+                shares = list(zip(shares_of(strategy, counts).tolist(), copies, strict=True))
                 model.load_state_dict(
                     {key: sum(w * own.state_dict()[key] for w, own in shares) for key in model.state_dict()}
                 )
