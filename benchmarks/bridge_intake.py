@@ -11,12 +11,12 @@ from pathlib import Path
 
 import psutil
 import serial
+from rigs.bridges import bench_site
 from rigs.common import finish, target
 
 from mibes.core.records import Reading, Window, summarise
 from mibes.wire.gateway_row import format_row
 from mibes_cli.processes import Child, Children
-from mibes_cli.provisioning.new_site import init_site
 from mibes_lab.replay.ports import PseudoPort
 
 TAGS = 200
@@ -46,7 +46,7 @@ def bridge(count: int) -> tuple[float, float]:
     """Seconds until every row is in a zone's store, and the peak of resident megabytes."""
     data, peak = rows(count), [0]
     with tempfile.TemporaryDirectory() as folder, PseudoPort() as port, Children() as children:
-        site = init_site(Path(folder))
+        site = bench_site(Path(folder))
         children.append(
             Child("mibes", "bridge", "--site", folder, "--serial", port.path, log=site.root / "log")
         )

@@ -101,7 +101,7 @@ def show_methods(result: Findings) -> None:
 
 def show_result(result: Findings) -> None:
     show_methods(result)
-    for line in result.findings + result.notes:
+    for line in result.notes:
         say(line)
     say(f"Report: {(result.folder / 'report.html').resolve()}")
 

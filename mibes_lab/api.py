@@ -3,6 +3,7 @@
 Heavy libraries are imported only when a function is called.
 """
 
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -45,7 +46,7 @@ def train(
     from mibes.learning.lookup import make_settings
     from mibes_lab.training import train_and_score
 
-    task = task.lower()
+    task = _task_name(task)
     checked = make_settings(task, _named(settings))
     folder = Path(out or Path("out") / task)
     with _as_paths(task, data) as paths:
@@ -81,7 +82,7 @@ def study(
     from mibes_lab.studies.design import Design, known_methods
     from mibes_lab.studies.run import run_study
 
-    task = task.lower()
+    task = _task_name(task)
     changes = _named(settings)
     first_seed = make_settings(task, changes).seed
     all_seeds = tuple(
@@ -113,11 +114,16 @@ def study(
 
 @seldom_swept()
 def predict(model: "Where | Result", data: Data) -> "DataFrame":
-    """The answers of a trained model, which is what `train` returned or the folder that it wrote."""
+    """The answers of a trained model, which is what `train` returned or the folder that it wrote.
+
+    The answers for a table's DataFrame have its index, so that they can be assigned to it.
+    """
     import pandas as pd
 
     with answers(model, data) as (columns, rows):
         frame = pd.DataFrame(list(rows), columns=list(columns))
+    if isinstance(data, pd.DataFrame) and columns[0] == "row" and len(frame) == len(data):
+        frame.index = data.index
     return frame.astype({name: float for name in DECIMAL_COLUMNS if name in columns})
 
 
@@ -131,12 +137,20 @@ def answers(
     from mibes.learning.lookup import get_task
     from mibes.learning.release.released_model import Model
 
+    if not isinstance(model, str | PathLike) and not hasattr(model, "folder"):
+        raise MibesError("Give the model first, as what `train` returned or its folder, and then the data.")
     released = Model(Path(model) if isinstance(model, str | PathLike) else model.folder)
     task = get_task(released.plan.task)
     if released.about["simulated"]:
         logging.getLogger(__name__).warning("This model was trained on simulated data.")
     with _as_paths(released.plan.task, data) as paths:
         yield task.predict_columns, task.predict(paths, released.plan, released.score)
+
+
+def _task_name(task: object) -> str:
+    if not isinstance(task, str):
+        raise MibesError('Give the name of the task first, such as "table", and then the data.')
+    return task.lower()
 
 
 def _listed(names: Sequence[str] | str) -> tuple[str, ...]:
@@ -159,7 +173,18 @@ def _as_paths(task: str, data: Data) -> Iterator[list[Path]]:
     if not sources:
         raise MibesError("Give some data.")
     with tempfile.TemporaryDirectory(prefix="mibes-") as scratch:
-        yield [_as_path(task, source, Path(scratch) / str(place)) for place, source in enumerate(sources)]
+        try:
+            yield [_as_path(task, source, Path(scratch) / str(place)) for place, source in enumerate(sources)]
+        except MibesError as error:
+            raise MibesError(_without_scratch(str(error), scratch)) from error.__cause__
+
+
+def _without_scratch(message: str, scratch: str) -> str:
+    """The caller knows their DataFrames, and not the files that those were written to."""
+    folder = rf"{re.escape(scratch)}[/\\]\d+[/\\]"
+    message = re.sub(rf"{folder}frame\.npz:(\d+)", r"Row \1 of the DataFrame, counting from 1", message)
+    message = re.sub(rf"{folder}frame\.npz", "The DataFrame", message)
+    return re.sub(folder, "", message)
 
 
 def _as_path(task: str, source: Any, folder: Path) -> Path:

@@ -86,13 +86,16 @@ def strategy_of(settings: Settings) -> Strategy:
 def _own(name: str) -> Strategy:
     """An object is copied, so that no run inherits what another left in it."""
     found = own_code.resolve(name)
-    if inspect.isclass(found) and issubclass(found, Strategy):
-        return found()
-    if not isinstance(found, Strategy):
+    strategy = found() if inspect.isclass(found) and issubclass(found, Strategy) else found
+    if not isinstance(strategy, Strategy):
         raise MibesError(
             f"The strategy {name} must be a subclass of mibes_lab.Strategy, or an object of one."
         )
-    return copy.deepcopy(found)
+    kind = type(strategy)
+    is_plain = kind.weights is Strategy.weights and kind.step is Strategy.step and not strategy.proximal
+    if is_plain and kind is not Strategy:
+        raise MibesError(f"The strategy {name} has neither `weights` nor `step`, so it would only be FedAvg.")
+    return copy.deepcopy(strategy)
 
 
 def shares_of(strategy: Strategy, nodes: Sequence[Counts]) -> Floats:

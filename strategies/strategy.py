@@ -133,7 +133,7 @@ class ZonedStrategy(Strategy):
         model = np.array(self._rule.step(before, plain - before, kept, server_round), np.float32)
         if model.shape != before.shape or not np.isfinite(model).all():
             raise MibesError(
-                f"The strategy's step must give {len(before):,} finite weights, as it was given."
+                f"The strategy's step must return the next model, as {len(before):,} finite weights."
             )
         self.memory = replace(self.memory, kept={name: np.asarray(array) for name, array in kept.items()})
         return model

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import tempfile
+import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 import tomli_w
 
-from mibes.site import Site
+from mibes.site import Site, load_site
 from mibes_cli.processes import Children, free_port, is_listening
 from mibes_cli.provisioning.new_site import init_site
 from mibes_lab.replay.ports import PseudoPort
@@ -50,8 +51,18 @@ def running_bridge(
             bridge.wait()
 
 
-def free_ports() -> dict[str, object]:
+def free_ports() -> dict[str, dict[str, int]]:
     return {"bridge": {"udp_port": free_port(socket.SOCK_DGRAM)}, "console": {"port": free_port()}}
+
+
+def bench_site(root: Path, **changes: object) -> Site:
+    """The site that `mibes init` writes, on ports that no real bridge is using."""
+    path = init_site(root).root / "site.toml"
+    settings = tomllib.loads(path.read_text()) | changes
+    for section, ports in free_ports().items():
+        settings[section] |= ports
+    path.write_text(tomli_w.dumps(settings))
+    return load_site(root)
 
 
 def _home() -> dict[str, object]:

@@ -1,6 +1,7 @@
 """From a task's name to its parts."""
 
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -24,10 +25,16 @@ def get_task(name: str) -> Task[Any, Any]:
 
 def make_settings(task: str, changes: Mapping[str, Any]) -> Settings:
     """The task's defaults, with `changes`."""
+    settings_type = get_task(task).settings_type
     try:
-        settings: Settings = get_task(task).settings_type.model_validate(changes)
+        settings: Settings = settings_type.model_validate(changes)
     except ValidationError as error:
-        raise MibesError(f"Settings for {task}: {explain(error)}") from None
+        known = settings_type.model_fields
+        meant = [
+            close for name in changes.keys() - known.keys() for close in get_close_matches(name, known, 1)
+        ]
+        hint = f". Did you mean {', '.join(sorted(meant))}?" if meant else ""
+        raise MibesError(f"Settings for {task}: {explain(error)}{hint}") from None
     return settings
 
 

@@ -127,6 +127,10 @@ def _checked(name: str, module: object, sizes: tuple[int, int]) -> torch.nn.Modu
     wanted = f"The network {name} must be a torch module that turns {inputs} inputs into {outputs} logits"
     if not isinstance(module, torch.nn.Module):
         raise MibesError(f"{wanted}, and is a {type(module).__name__}.")
+    if isinstance(module, torch.nn.Sequential) and isinstance(
+        module[-1], torch.nn.Softmax | torch.nn.Sigmoid
+    ):
+        raise MibesError(f"{wanted}. Leave out its last layer, which makes them probabilities.")
     try:
         with torch.no_grad():
             shape = tuple(module.eval()(torch.zeros(2, inputs)).shape)

@@ -18,6 +18,7 @@ from mibes_lab.reports.privacy_notes import privacy_notes, privacy_summary
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+MOST_NAMED = 8
 SIMULATED = "The data is simulated, so these figures say nothing about a real ward."
 NOTHING_SEVERE = "No zone has severe examples, so severity had no effect on the weights."
 
@@ -31,8 +32,13 @@ class Findings:
     folder: Path  # once it has been written
 
     @property
-    def notes(self) -> list[str]:
+    def remarks(self) -> list[str]:
         raise NotImplementedError
+
+    @property
+    def notes(self) -> list[str]:
+        """All that a reader should know, with the leak audit's findings first."""
+        return self.findings + self.remarks
 
     def title_of(self, method: str) -> str:
         return method
@@ -67,7 +73,7 @@ class Findings:
             "data": "simulated" if simulated else "recorded",
             "methods": self.methods,
             "leaks": self.leaks,
-            "notes": self.findings + self.notes,
+            "notes": self.notes,
             "settings": plan.settings.model_dump(),
             "privacy": privacy_summary(plan),
             **more,
@@ -95,7 +101,7 @@ class Result(Findings):
         return cls(run, {"federated": run.metrics, **others}, run.confusion)
 
     @property
-    def notes(self) -> list[str]:
+    def remarks(self) -> list[str]:
         plan = plan_from_dict(self.run.plan)
         word = get_task(plan.task).group_word
         notes = [*self.data_notes, *self.task.notes(plan)]
@@ -105,6 +111,8 @@ class Result(Findings):
             notes.append("The model has not been scored.")
         elif not self.methods["federated"]:
             notes.append(f"No {word} was held back, so the model has not been scored. Add more of them.")
+        elif self.task.is_about_people and len(plan.hold_out or ()) > MOST_NAMED:
+            notes.append(f"Scores are on {len(plan.hold_out or ()):,} people whom training never saw.")
         elif plan.hold_out:
             notes.append(f"Scores are on what training never saw: {_some(plan.hold_out)}.")
         elif self.presplit:
@@ -211,5 +219,5 @@ class Result(Findings):
         write_atomically(folder / "report.html", page.encode())
 
 
-def _some(names: tuple[str, ...], most: int = 8) -> str:
+def _some(names: tuple[str, ...], most: int = MOST_NAMED) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

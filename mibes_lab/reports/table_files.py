@@ -25,19 +25,30 @@ LATEX = str.maketrans(
         "\n": " ",
     }
 )
+HEADINGS = {
+    "cohens_d": "Cohen's $d$",
+    "t_p": "$p$, $t$ test",
+    "wilcoxon_p": "$p$, Wilcoxon",
+    "mcnemar_p": "$p$, McNemar",
+    "holm_p": "$p$, Holm",
+}
 
 
-def save_table(table: DataFrame, folder: Path, name: str, data: str) -> None:
+def save_table(table: DataFrame, folder: Path, name: str, data: str, *, quick: bool) -> None:
     """Both files say whether the `data` was recorded or simulated. The LaTeX one needs the package booktabs."""
-    as_text = table.map(for_spreadsheet).assign(data=data).to_csv(index=False)
+    as_text = table.map(for_spreadsheet).assign(data=data, quick=quick).to_csv(index=False)
     write_atomically(folder / f"{name}.csv", as_text.encode())
-    write_atomically(folder / f"{name}.tex", f"% From {data} data\n{latex(table)}".encode())
+    source = f"From {data} data{', with the short training of a quick study' if quick else ''}"
+    write_atomically(folder / f"{name}.tex", f"% {source}\n{latex(table)}".encode())
 
 
 def latex(table: DataFrame) -> str:
     """pandas escapes neither Greek letters nor "<", so the cells are given to it as text."""
     cells = DataFrame(
-        {_escaped(heading(name)): [_cell(value, name) for value in table[name]] for name in table.columns}
+        {
+            HEADINGS.get(name) or _escaped(heading(name)): [_cell(value, name) for value in table[name]]
+            for name in table.columns
+        }
     )
     alignment = "".join("r" if kind.kind in "iuf" else "l" for kind in table.dtypes)
     return cells.style.hide(axis="index").to_latex(hrules=True, column_format=alignment)

@@ -76,7 +76,7 @@ class StudyResult(Findings):
         raise MibesError(f"Compare two of: {', '.join(self.compared)}.")
 
     @property
-    def notes(self) -> list[str]:
+    def remarks(self) -> list[str]:
         notes = [SIMULATED] * self._base.dataset.simulated + self._on_the_design()
         notes += filter(None, [*self._base.dataset.notes, *self._task_notes, self.task.caveat])
         notes += [NOTHING_SEVERE] * (not self._base.examples.severe.any())
@@ -165,7 +165,7 @@ class StudyResult(Findings):
             **self._provenance,
         )
         for title, table in self.tables.items():
-            save_table(table, folder / "tables", title, summary["data"])
+            save_table(table, folder / "tables", title, summary["data"], quick=self.design.quick)
         charts = figures(self._sections)
         for name, chart in charts.items():
             if base.dataset.simulated:

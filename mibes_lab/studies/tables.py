@@ -21,17 +21,18 @@ def tables(
 ) -> dict[str, list[Row]]:
     compared = sections["comparison"]
     ours = compared["federated"]
+    metric = ours.task.scoring.compared
     against = contrasts({name: (ours, other) for name, other in compared.items() if name != "federated"})
     pairs = contrasts(
         {(one, other): (compared[one], compared[other]) for one, other in combinations(compared, 2)}
     )
     found = {title: _section(title, arms, ours) for title, arms in sections.items()} | {
         "statistics": [
-            {"against": name, **contrast_columns(each), "federated_is": each.words}
+            {"against": name, "metric": metric, **contrast_columns(each), "federated_is": each.words}
             for name, each in against.items()
         ],
         "pairs": [
-            {"name": one, "against": other, **contrast_columns(each), "is": each.words}
+            {"name": one, "against": other, "metric": metric, **contrast_columns(each), "is": each.words}
             for (one, other), each in pairs.items()
         ],
         "seeds": [
@@ -74,7 +75,8 @@ def _section(title: str, arms: Arms, ours: Outcome) -> list[Row]:
     against = contrasts({name: (arm, ours) for name, arm in arms.items() if is_paired and arm is not ours})
     rows = []
     for name, outcome in arms.items():
-        row = {"name": name, **outcome.metrics, **_ends(outcome.interval)}
+        row = {"name": name, **outcome.metrics}
+        row |= {"interval_of": outcome.task.scoring.compared, **_ends(outcome.interval)}
         row |= {f"{metric}_sd": spread for metric, spread in outcome.spreads.items()}
         if is_paired:
             row["against_the_default"] = against[name].words if name in against else ""

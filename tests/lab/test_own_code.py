@@ -99,9 +99,16 @@ class Short(mibes_lab.Strategy):
         return model[1:]
 
 
+class Misspelt(mibes_lab.Strategy):
+    def weight(self, nodes):
+        return [1] * len(nodes)
+
+
 @pytest.mark.parametrize(
     ("own", "words"),
     [
+        ({"strategy": Misspelt}, "neither `weights` nor `step`"),
+        ({"network": nn.Sequential(nn.Linear(8, 1), nn.Sigmoid())}, "Leave out its last layer"),
         ({"strategy": Lopsided}, "a weight of 0 or more"),
         ({"strategy": Short()}, "finite weights"),
         ({"strategy": dict}, "subclass of mibes_lab.Strategy"),

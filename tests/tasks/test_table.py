@@ -111,6 +111,31 @@ def test_every_column_that_is_left_out_is_named_and_no_id_leaves_a_node(tmp_path
     assert "id-" not in json.dumps(state.plan.as_dict()["facts"])
 
 
+@pytest.mark.parametrize("heading", ["row id", "patient_id", "PatientID", "ID", "MRN", "Unnamed: 0"])
+def test_ids_and_dates_are_not_learned_from(tmp_path, heading):
+    frame = patients().assign(lipid=range(600), admitted=["03/05/2026", "2026-05-04 10:00"] * 300)
+    frame[heading] = range(600)
+    schema = trained(saved(frame, tmp_path))[1].plan.facts["schema"]
+    assert set(schema["unused"]) == {"admitted", heading.lower()}
+    assert "lipid" in schema["numbers"]
+
+
+def test_codes_are_the_same_however_the_file_spells_their_numbers(tmp_path):
+    frame = patients().assign(ward_id=[1.0, 2.0, 2.5] * 200)
+    for options in ({}, {"sep": ";", "decimal": ","}):
+        _, state = trained(saved(frame, tmp_path, **options), category_columns="ward_id")
+        assert state.plan.facts["schema"]["categories"]["ward_id"] == ["1", "2", "2.5"]
+
+
+def test_a_misspelt_site_or_class_is_pointed_out(tmp_path):
+    frame = patients()
+    frame.loc[:3, "site"] = "Nroth"
+    frame.loc[9, "label"] = "hmoe"
+    notes = " ".join(read_dataset("table", [saved(frame, tmp_path)], make_settings("table", {})).notes)
+    assert "'Nroth' has only 4" in notes
+    assert "'hmoe' has only 1" in notes
+
+
 @pytest.mark.parametrize(
     ("change", "settings", "words"),
     [
@@ -118,6 +143,8 @@ def test_every_column_that_is_left_out_is_named_and_no_id_leaves_a_node(tmp_path
         (lambda frame: frame.assign(label="home"), {}, "2 to 50 classes"),
         (lambda frame: frame, {"severe_class": "dead"}, "not one of the classes"),
         (lambda frame: frame.assign(weight=[*frame["weight"][1:], "7O"]), {}, r"csv:601: weight .* '7O'"),
+        (lambda frame: frame.assign(weight=frame["weight"].map("{} g".format)), {}, "only a number"),
+        (lambda frame: frame, {"label_col": "label"}, "Did you mean label_column"),
         (lambda frame: frame.assign(weight=np.inf), {}, "is infinite"),
         (lambda frame: frame.assign(Ward=1), {}, "two columns named"),
     ],
@@ -164,3 +191,21 @@ def test_the_command_finds_a_leak_and_predicts_as_python_does(tmp_path):
     answers = mibes_lab.predict(tmp_path, frame)
     assert lines == answers.to_csv(index=False, float_format="%.6f").splitlines()
     assert (lines[0], len(lines)) == ("row,prediction,probability", 601)
+
+    shuffled = frame.sample(frac=1, random_state=0)
+    shuffled["answer"] = mibes_lab.predict(tmp_path, shuffled)["prediction"]
+    assert shuffled["answer"].sort_index().tolist() == answers["prediction"].tolist()
+    with pytest.raises(MibesError, match=r"^Row 2 of the DataFrame, counting from 1: dose"):
+        mibes_lab.predict(tmp_path, frame.head(2).assign(dose=["1", "<0.5"]))
+    with pytest.raises(MibesError, match="Give the model first"):
+        mibes_lab.predict(frame, tmp_path)
+
+
+@pytest.mark.slow
+def test_pythons_notes_name_a_leak_and_no_patient(tmp_path):
+    frame = patients().assign(
+        bill=lambda frame: frame["label"].factorize()[0], who=[f"p-{row}" for row in range(600)]
+    )
+    notes = mibes_lab.train("table", frame, tmp_path, rounds=1, steps=1, group_column="who").notes
+    assert notes[0].startswith("bill gives the label away")
+    assert "p-" not in " ".join(notes)

@@ -1,7 +1,6 @@
 """Tell a column of numbers from one of categories, and hold a whole table compactly."""
 
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,14 +11,13 @@ from numpy.typing import NDArray
 
 from mibes.core import cells
 from mibes.core.cells import folded
-from mibes.core.errors import MibesError, Rejected
+from mibes.core.errors import MibesError
 from mibes.readers.table_rows import DECIMAL_COMMA, GROUPED
-from mibes.tasks.table.files import BLANKS, chunks_of
+from mibes.tasks.table import cell_kinds
+from mibes.tasks.table.files import chunks_of
 
 MOST_CELLS = 200_000_000
 LARGEST = 1e30  # so that a square still fits a sum
-# A column with more numbers than this, and with some text, has probably been typed into by mistake.
-MOST_NUMBERS_AMONG_TEXT = 20
 
 
 class Column(NamedTuple):
@@ -55,14 +53,16 @@ class _Builder:
             self._parts.append((self._checked(chunk.to_numpy(np.float64), chunk.index, path), None))
             return
         codes, distinct = pd.factorize(chunk)
-        texts = [_as_text(value) for value in distinct]
+        texts = [cell_kinds.as_text(value) for value in distinct]
         numbers = (
             None
             if is_text
             else self._as_numbers(texts, lambda place: f"{path}:{chunk.index[(codes == place).argmax()]}")
         )
         if numbers is None:
-            self._parts.append((np.where(codes < 0, np.nan, codes).astype(np.float32), texts))
+            self._parts.append(
+                (np.where(codes < 0, np.nan, codes).astype(np.float32), list(map(cell_kinds.as_code, texts)))
+            )
         else:
             self._parts.append((self._checked(np.array([*numbers, np.nan])[codes], chunk.index, path), None))
 
@@ -84,17 +84,21 @@ class _Builder:
                 for text in texts
             ]
             recoded.append(np.array([*places, np.nan], np.float32)[np.nan_to_num(values, nan=-1).astype(int)])
-        column = Column(self._heading, np.concatenate(recoded), [text for _, text in spellings.values()])
-        if self._stray and (must_be_numbers or _is_mostly_numbers(column)):
+        categories = [text for _, text in spellings.values()]
+        column = Column(self._heading, np.concatenate(recoded), categories)
+        if self._stray and not must_be_numbers and cell_kinds.are_dates(categories):
+            return Column(self._heading, np.full_like(column.values, np.nan), None)
+        if self._stray and (must_be_numbers or cell_kinds.are_mostly_numbers(categories)):
             raise MibesError(
                 f"{self._stray[0]}: {self._heading} is a column of numbers, but has {cells.quoted(self._stray[1])}. "
-                "Mend or clear that cell, or name the column in category_columns or ignore_columns."
+                "Leave only a number in each cell."
+                + ("" if must_be_numbers else " Or name the column in category_columns or ignore_columns.")
             )
         return column
 
     def _as_numbers(self, texts: list[str], place_of: Callable[[int], str]) -> list[float] | None:
         commas = [text for text in texts if DECIMAL_COMMA.fullmatch(text)]
-        numbers = [_number(text) for text in texts]
+        numbers = [cell_kinds.as_number(text) for text in texts]
         if None in numbers:
             place = numbers.index(None)
             self._stray = self._stray or (place_of(place), texts[place])
@@ -116,28 +120,6 @@ class _Builder:
         return numbers.astype(np.float32)
 
 
-def _as_text(value: object) -> str:
-    """A spreadsheet or pandas may have made 1 into 1.0."""
-    text = " ".join(str(value).split())
-    if text in BLANKS:
-        return ""
-    return text.removesuffix(".0") if text.removesuffix(".0").lstrip("-").isdecimal() else text
-
-
-def _number(text: str) -> float | None:
-    if cells.is_blank(text):
-        return np.nan
-    with suppress(Rejected):
-        return cells.number(text.replace(",", ".") if DECIMAL_COMMA.fullmatch(text) else text, "cell")
-    return None
-
-
-def _is_mostly_numbers(column: Column) -> bool:
-    some = (column.categories or [])[:5000]
-    count = sum(_number(text) is not None for text in some)
-    return count > MOST_NUMBERS_AMONG_TEXT and count > len(some) / 2
-
-
 def read_columns(
     paths: Sequence[Path],
     expected: Collection[str],
@@ -145,7 +127,10 @@ def read_columns(
     as_numbers: Collection[str] = (),
     wanted: Callable[[str], bool] = lambda name: True,
 ) -> Columns:
-    """Several files are one table, in which a column that one of them lacks is blank. Names are folded headings."""
+    """Several files are one table, in which a column that one of them lacks is blank. Names are folded headings.
+
+    A column of ids or dates comes back blank, unless it was asked for as text or as numbers.
+    """
     builders: dict[str, _Builder] = {}
     length = 0
     for path in paths:
@@ -155,7 +140,10 @@ def read_columns(
                 if name not in builders:
                     builders[name] = _Builder(heading)
                     builders[name].add_blanks(length)
-                builders[name].add(chunk[heading], path, is_text=name in as_text)
+                if cell_kinds.names_an_id(heading) and name not in (*as_text, *as_numbers):
+                    builders[name].add_blanks(len(chunk))
+                else:
+                    builders[name].add(chunk[heading], path, is_text=name in as_text)
             for name in builders.keys() - headings.keys():
                 builders[name].add_blanks(len(chunk))
             length += len(chunk)

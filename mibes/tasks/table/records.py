@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 MOST_CLASSES = 50
 MOST_NAMED_GROUPS = 5000  # with more, a fifth is marked for testing, and none has to be named
+FEWEST_USUAL_ROWS = 10  # of a class or a site
 POSITIVE = ("1", "yes", "true")
 
 
@@ -75,7 +76,7 @@ def read_records(paths: Sequence[Path], settings: TableSettings, *, needs_sites:
         special.values() if needs_sites else [special[role] for role in special.keys() - {"node_column"}]
     ):
         if count := np.count_nonzero(is_usable & np.isnan(column.values)):
-            notes.append(f"{count:,} rows have no {column.heading}, and were left out.")
+            notes.append(f"{count:,} rows have no {column.heading}, or one such as NA, and were left out.")
         is_usable &= ~np.isnan(column.values)
     inputs = Columns({name: column for name, column in by_name.items() if name not in ignored}, len(table))
     label = _codes(special["label_column"])
@@ -130,6 +131,9 @@ def read_dataset(paths: Sequence[Path], settings: TableSettings) -> Dataset[Reco
             f"Rows of the classes {', '.join(unlisted)} were left out, as `classes` does not list them."
         )
 
+    notes += _on_rare_names(records.classes, counts, settings.label_column)
+    notes += _on_rare_names(sites.categories or [], np.bincount(_codes(sites)[records.rows]), sites.heading)
+
     groups = _shuffled_groups(records)
     is_presplit = len(groups) > MOST_NAMED_GROUPS
     if is_presplit and not settings.epsilon:
@@ -144,6 +148,14 @@ def read_dataset(paths: Sequence[Path], settings: TableSettings) -> Dataset[Reco
     return Dataset(
         layout, records, by_node, groups.tolist(), simulated, is_presplit, tuple(notes), {"classes": classes}
     )
+
+
+def _on_rare_names(names: Sequence[str], counts: NDArray[np.int64], heading: str) -> list[str]:
+    return [
+        f"The {heading} {name!r} has only {count} of the rows. Check that it is not a misspelling."
+        for name, count in zip(names, counts.tolist(), strict=False)
+        if 0 < count < FEWEST_USUAL_ROWS
+    ]
 
 
 def _sites(sites: Column, rows: NDArray[np.int64]) -> tuple[Layout, NDArray[np.int64]]:

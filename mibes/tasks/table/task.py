@@ -134,7 +134,7 @@ class TableTask(
             else "they never vary, or have few values"
         )
         unshared = (
-            f"they are empty, or no {FEWEST_PEOPLE} people at a site share a value, as with ids and dates"
+            f"they are empty, hold ids or dates, or have no value that {FEWEST_PEOPLE} people at a site share"
         )
         left_out = {
             unshared: agreed.unused,
@@ -146,6 +146,8 @@ class TableTask(
             for why, names in left_out.items()
             if names
         ]
+        if agreed.categories:
+            notes.append(f"These columns are read as categories: {', '.join(agreed.categories)}.")
         notes.append(f"The classes are {', '.join(self.classes(plan))}.")
         if not any(severe_classes(self.classes(plan), plan.settings)):
             notes.append("No class is severe. Name one with severe_class.")
@@ -178,7 +180,8 @@ class TableTask(
     def candidates(self, records: Records, plan: TablePlan) -> Candidates:
         by_name = records.columns.by_name
         rows = records.rows[:: len(records.rows) * len(by_name) // MOST_AUDITED_CELLS + 1]
-        columns = {column.heading: _for_the_audit(column, rows) for column in by_name.values()}
+        filled = [column for column in by_name.values() if not np.isnan(column.values).all()]
+        columns = {column.heading: _for_the_audit(column, rows) for column in filled}
         return Candidates(records.label[rows], records.group[rows], columns)
 
     def predict(self, paths: Sequence[Path], plan: TablePlan, scorer: Scorer) -> Iterator[Sequence[object]]:
@@ -209,7 +212,7 @@ def _columns_for(paths: Sequence[Path], agreed: Schema) -> Columns:
     )
     if missing := sorted(needed - columns.by_name.keys()):
         raise MibesError(
-            f"{paths[0]}: lacks columns that the model needs: {', '.join(missing)}. They may be blank."
+            f"{paths[0]}: lacks columns that the model needs: {', '.join(missing)}. Add them, even if empty."
         )
     for name, known in agreed.categories.items():
         strangers = [
