@@ -24,9 +24,8 @@ JUST_LEFT_S = 15  # someone who hurries through is far from the door before thei
 SURE_LOGIT = 20.0
 OUTWARD_LOGIT = -2.0
 OUTWARD_S = 2  # in a row, as one second may be a single stray packet
-HEADING_OUT_S = (
-    8  # how long such seconds are remembered. Just outside, the inside anchor may still be the stronger
-)
+# How long such seconds are remembered, since just outside, the inside anchor may still be the stronger.
+HEADING_OUT_S = 8
 GONE_S = 10  # no burst of lost packets silences every anchor for so long
 
 
