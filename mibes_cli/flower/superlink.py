@@ -43,9 +43,9 @@ def run_superlink(site: Site, stopping: threading.Event) -> None:
     while not stopping.is_set():
         with Children() as children, announced_port(flower_home(site), port):
             children += [_superlink(site), _executor(site)]
+            children.wait_until(lambda: stopping.is_set() or is_listening(port), "the SuperLink to start")
             for child in children:
                 child.give_way(NICENESS)
-            children.wait_until(lambda: stopping.is_set() or is_listening(port), "the SuperLink to start")
             if not stopping.is_set():
                 with Control(site) as control:
                     control.register_nodes()

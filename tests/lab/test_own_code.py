@@ -9,7 +9,7 @@ import sys
 
 import pandas as pd
 import pytest
-from helpers import ROOT, cli, eventually
+from helpers import ROOT, cli
 from torch import nn
 
 import mibes_lab
@@ -18,7 +18,6 @@ from mibes.learning.release.released_model import Model
 from mibes.learning.release.run_record import load_run
 from mibes.learning.simulator import SimulationOptions, get_simulator
 from mibes.tasks.radio.simulation.walks import simulate_walks, write_recording
-from mibes_cli.processes import is_listening
 from mibes_lab.api import _named
 from mibes_lab.federation.baselines import run_in_process
 
@@ -75,7 +74,6 @@ def test_hospitals_train_live_on_their_own_files_with_a_researchers_code(ward, s
         own.drop(columns="site").to_csv(ward.root / f"tables/{name}.Main.csv", index=False)
     ward.start("server")
     ward.start("node")
-    eventually(lambda: is_listening(ward.site.file.server.port))
     own_code = ("--strategy", "mine:RootOfSevere", "--set", "network=mine:narrow")
     columns = ("--set", "group_column=patient", "--set", "severe_class=died")
     cli("train", "table", "--site", ward.root, "--rounds", 3, "--out", tmp_path / "run", *own_code, *columns)

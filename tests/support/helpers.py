@@ -194,6 +194,8 @@ class Ward:
     def start(self, role, *options, env=None):
         log = self.root / f"{role}.log"
         self.children.append(Child("mibes", role, "--site", self.root, *options, log=log, env=env or {}))
+        if role == "server":
+            eventually(lambda: is_listening(self.site.file.server.port), 90)
         return self.children[-1]
 
     def plug(self):
