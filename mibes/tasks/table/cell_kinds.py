@@ -35,8 +35,7 @@ def as_text(value: object) -> str:
     return whole[1] if whole else text
 
 
-def as_code(value: object) -> str:
-    text = as_text(value)
+def with_decimal_point(text: str) -> str:
     return text.replace(",", ".") if DECIMAL_COMMA.fullmatch(text) else text
 
 
@@ -44,7 +43,7 @@ def as_number(text: str) -> float | None:
     if cells.is_blank(text):
         return np.nan
     with suppress(Rejected):
-        return cells.number(text.replace(",", ".") if DECIMAL_COMMA.fullmatch(text) else text, "cell")
+        return cells.number(with_decimal_point(text), "cell")
     return None
 
 

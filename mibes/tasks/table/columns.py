@@ -60,7 +60,7 @@ class _Builder:
             else self._as_numbers(texts, lambda place: f"{path}:{chunk.index[(codes == place).argmax()]}")
         )
         if numbers is None:
-            categories = [cell_kinds.as_code(text) for text in texts]
+            categories = [cell_kinds.with_decimal_point(text) for text in texts]
             self._parts.append((np.where(codes < 0, np.nan, codes).astype(np.float32), categories))
         else:
             self._parts.append((self._checked(np.array([*numbers, np.nan])[codes], chunk.index, path), None))
